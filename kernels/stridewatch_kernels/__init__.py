@@ -1,0 +1,1 @@
+"""Triton kernels that work straight on strides, and the built-in suites."""

@@ -1,0 +1,1 @@
+"""Everything that executes kernels: layouts, checking, timing, the worker and the daemon."""

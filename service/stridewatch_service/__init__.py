@@ -1,0 +1,1 @@
+"""The HTTP service on PostgreSQL, a folder a domain."""
