@@ -1,0 +1,1 @@
+"""The wire schema: what runners, the service and clients exchange."""

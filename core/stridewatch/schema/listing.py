@@ -1,0 +1,39 @@
+"""A run as lists show it, with no results."""
+
+from datetime import datetime
+from uuid import UUID
+
+from pydantic import Field
+
+from stridewatch.schema.base import Reply
+from stridewatch.schema.run import Source
+from stridewatch.schema.verdict import VerdictStatus
+
+
+class CommitInfo(Reply):
+    sha: str
+    branch: str | None
+    time: datetime
+    dirty: bool
+    subject: str | None
+    pull_request: int | None
+
+
+class DeviceInfo(Reply):
+    kind: str
+    model: str
+    uuid: str | None
+
+
+class RunInfo(Reply):
+    id: UUID
+    commit: CommitInfo
+    device: DeviceInfo
+    timer: str
+    environment: str
+    suite: str | None
+    filters: list[str]
+    source: Source
+    received_at: datetime
+    result_count: int
+    status: VerdictStatus | None = Field(description="The verdict, or null until it is ready.")

@@ -1,0 +1,146 @@
+"""A run: the results of one suite, at one commit, on one card."""
+
+from typing import Annotated, Literal, Self
+from uuid import UUID
+
+from pydantic import Field, model_validator
+
+from stridewatch.patterns import PatternText
+from stridewatch.schema.base import Amount, Count, Label, Moment, Name, Number, Request, Sha, Text
+from stridewatch.schema.case import Case
+from stridewatch.units import TIME, Better, parse_unit
+
+MAX_RESULTS = 50_000
+MAX_SAMPLES = 100_000
+MAX_ANCESTORS = 1_000
+
+Status = Literal["ok", "checked", "incorrect", "crashed", "skipped"]
+Source = Literal["measured", "recorded", "imported"]
+
+
+class Commit(Request):
+    sha: Sha
+    parents: list[Sha] = Field(default_factory=list, max_length=100)
+    branch: Label | None = None
+    time: Moment
+    dirty: bool = False
+    subject: Text | None = None
+    tags: list[Label] = Field(default_factory=list, max_length=100)
+    ancestry: dict[Sha, Annotated[list[Sha], Field(max_length=100)]] = Field(
+        default_factory=dict,
+        max_length=MAX_ANCESTORS,
+        description="The parents of recent ancestors, which bridge commits that have no run.",
+    )
+    base: Sha | None = Field(None, description="The fork point from the default branch, where the sender knows it.")
+    pull_request: Annotated[int, Field(gt=0, lt=2**31)] | None = None
+
+
+class Device(Request):
+    kind: Label = Field(description="`cuda`, `cpu`, or what an imported file names.")
+    model: Label
+    uuid: Label | None = Field(None, description="The physical card.")
+
+
+class Launch(Request):
+    """One kernel, copy or memset of a call, with its median time."""
+
+    name: Name
+    kind: Literal["kernel", "memcpy", "memset"] = "kernel"
+    time_us: Amount
+    layout_copy: bool = Field(False, description="It only moves data into another layout.")
+
+
+class Operand(Request):
+    """How one tensor argument lay in memory. Strides and offset count elements."""
+
+    name: Label
+    dtype: Label
+    shape: list[Count] = Field(max_length=64)
+    strides: list[Count] = Field(max_length=64)
+    offset: Count = 0
+    layout: Label = "contiguous"
+    placement: Label = "device"
+
+
+class Result(Request):
+    case: Case
+    status: Status = "ok"
+    message: Text | None = None
+    cause: Label | None = Field(
+        None, description="One word for why it is not `ok`, such as `refused`, `unsupported`, `timeout` or `budget`."
+    )
+    unit: Annotated[str, Field(max_length=255, pattern=r"^[^\x00]*$")] | None = None
+    better: Better | None = Field(None, description="Needed where the unit does not tell.")
+    samples: list[Number] = Field(default_factory=list, max_length=MAX_SAMPLES, fail_fast=True)
+    timer: Label | None = Field(None, description="Set where this result fell back from the run's timer.")
+    process: Annotated[int, Field(ge=0, lt=2**16)] = Field(0, description="Which worker process timed it.")
+    bytes: Count | None = None
+    flops: Count | None = None
+    copy_us: Amount | None = Field(None, description="The time of a device copy of the same bytes, in this run.")
+    host_us: Amount | None = Field(None, description="Host time a call.")
+    host_syncs: Count | None = None
+    launches: list[Launch] = Field(default_factory=list, max_length=1_000, fail_fast=True)
+    operands: list[Operand] = Field(default_factory=list, max_length=100, fail_fast=True)
+    warnings: list[Text] = Field(default_factory=list, max_length=20, description="Throttling, a shared card.")
+    reproduce: Text | None = Field(None, description="The command that reruns this one case.")
+
+    @model_validator(mode="after")
+    def _measurable(self) -> Self:
+        if self.status == "ok" and not self.samples:
+            raise ValueError("samples: an `ok` result needs at least one sample")
+        if not self.samples:
+            return self
+        if self.unit is None:
+            raise ValueError("unit: required with samples")
+        unit = parse_unit(self.unit)
+        if unit.better is None and self.better is None:
+            raise ValueError(f"unit: {self.unit!r} does not tell which way is better; set `better`")
+        if unit.canonical == TIME and min(self.samples) < 0:
+            raise ValueError("samples: a time cannot be negative")
+        return self
+
+    @property
+    def canonical_unit(self) -> str:
+        """The unit of this result's series. A result with no unit belongs with the times."""
+        return TIME if self.unit is None else parse_unit(self.unit).canonical
+
+    @property
+    def direction(self) -> Better:
+        return self.better or parse_unit(TIME if self.unit is None else self.unit).better or "neither"
+
+
+class Run(Request):
+    """A run as a file holds it. The service also requires `commit`."""
+
+    format: Literal[1] = 1
+    id: UUID
+    commit: Commit | None = None
+    device: Device
+    timer: Label
+    environment: Label = "default"
+    suite: Label | None = None
+    filters: list[PatternText] = Field(
+        default_factory=list, max_length=1_000, description="Case patterns; the run covers the cases that match any."
+    )
+    reference: Name = "torch"
+    source: Source = "measured"
+    time: Moment | None = Field(None, description="When it was measured.")
+    software: dict[Label, Label] = Field(default_factory=dict, max_length=100)
+    copy_gbps: Amount | None = Field(None, description="Bandwidth of a large device copy, read plus written.")
+    warnings: list[Text] = Field(default_factory=list, max_length=100)
+    results: list[Result] = Field(min_length=1, max_length=MAX_RESULTS, fail_fast=True)
+
+    @model_validator(mode="after")
+    def _one_result_a_series(self) -> Self:
+        seen: dict[tuple[str, str], int] = {}
+        for position, result in enumerate(self.results):
+            first = seen.setdefault((result.case.id, result.canonical_unit), position)
+            if first != position:
+                raise ValueError(f"results[{position}].case: repeats results[{first}]; put all samples in one result")
+        return self
+
+
+class PostedRun(Run):
+    """A run that the service accepts."""
+
+    commit: Commit
