@@ -1,0 +1,1 @@
+"""Pure functions over arrays. The service, `compare` and `detect` call the same ones."""

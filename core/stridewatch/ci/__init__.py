@@ -1,0 +1,1 @@
+"""Working inside a CI system: finding the commit, and reporting back."""

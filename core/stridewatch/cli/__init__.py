@@ -1,0 +1,1 @@
+"""The `stridewatch` command, a file a subcommand."""

@@ -1,0 +1,40 @@
+"""Every subcommand, by name. Its module is imported only when it runs."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Command:
+    """`module` holds a function or a Typer group named `command`. `extra` is the install extra that it needs."""
+
+    module: str
+    panel: str
+    summary: str
+    extra: str | None = None
+
+
+_CORE, _RUNNER, _SERVICE = "stridewatch.cli", "stridewatch_runners.commands", "stridewatch_service.commands"
+
+COMMANDS = {
+    "bench": Command(f"{_RUNNER}.bench", "Measure", "Check and time a suite under many layouts.", "runner"),
+    "repro": Command(f"{_RUNNER}.repro", "Measure", "Write a standalone torch script for one case.", "runner"),
+    "ab": Command(f"{_RUNNER}.ab", "Measure", "Measure two commits against each other on one card.", "runner"),
+    "compare": Command(f"{_CORE}.compare", "Judge", "The verdict on run files, with no service."),
+    "check": Command(f"{_CORE}.check", "Judge", "The CI gate, for the current commit."),
+    "report": Command("stridewatch_dashboards.command", "Judge", "Write a run as one HTML file.", "service"),
+    "detect": Command(f"{_CORE}.detect", "Judge", "Find change points in series."),
+    "alerts": Command(f"{_CORE}.alerts", "Track", "List and triage alerts."),
+    "rules": Command(f"{_CORE}.rules", "Track", "Thresholds and mutes, by case pattern."),
+    "slower": Command(f"{_CORE}.slower", "Track", "What got slower since a date, tag or commit."),
+    "import": Command(f"{_CORE}.import_", "Track", "Import other tools' results, or an exported project."),
+    "export": Command(f"{_CORE}.export", "Track", "Write a whole project to one file."),
+    "queue": Command(f"{_CORE}.queue", "Fleet", "Ask the fleet to measure a commit."),
+    "jobs": Command(f"{_CORE}.jobs", "Fleet", "List, approve, cancel and schedule jobs, and read their logs."),
+    "runner": Command(f"{_RUNNER}.runner", "Fleet", "The daemon that runs queued jobs on this machine.", "runner"),
+    "fleet": Command(f"{_RUNNER}.fleet", "Fleet", "Keep runners on a cluster in step with the queue.", "runner"),
+    "serve": Command(f"{_SERVICE}.serve", "Administer", "Run the service.", "service"),
+    "project": Command(f"{_CORE}.project", "Administer", "Create, list and change projects."),
+    "token": Command(f"{_CORE}.token", "Administer", "Make, list and revoke a project's tokens."),
+    "webhook": Command(f"{_CORE}.webhook", "Administer", "Send alerts to a webhook or to Slack."),
+    "db": Command(f"{_SERVICE}.db", "Administer", "Back up, restore and thin the database.", "service"),
+}
