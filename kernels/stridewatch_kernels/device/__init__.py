@@ -1,0 +1,1 @@
+"""The Triton code, and how it is launched. Not a public interface."""

@@ -1,0 +1,34 @@
+"""The gather-add-store kernel of the known-slow `permute_first` example."""
+
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from stridewatch_kernels.device.launch import jit, require_runnable
+from stridewatch_kernels.device.numbers import narrow, scalar_bits, unpack_scalar, widen
+
+_ROWS = tl.constexpr(4)
+_COLUMNS = tl.constexpr(256)
+
+
+@jit
+def _kernel(
+    out: tl.tensor, index: tl.tensor, source: tl.tensor, scalar: tl.int64, rows: int, width: int, count: int
+) -> None:
+    dtype: tl.constexpr = out.dtype.element_ty
+    across = tl.cdiv(count, _COLUMNS)
+    row = (tl.program_id(0) // across).to(tl.int64) * _ROWS + tl.arange(0, _ROWS)[:, None]
+    column = tl.program_id(0) % across * _COLUMNS + tl.arange(0, _COLUMNS)[None, :]
+    target = tl.load(index + column, column < count, -1)
+    live = (row < rows) & (target >= 0) & (target < width)
+    old = widen(tl.load(out + row * width + target, live), dtype)
+    addend = widen(tl.load(source + row * count + column, live), dtype)
+    tl.store(out + row * width + target, narrow(old + addend * unpack_scalar(scalar, dtype), dtype), live)
+
+
+def add_on_last_dim(out: Tensor, index: Tensor, source: Tensor, alpha: float) -> None:
+    """Do `out[:, index] += alpha * source` on contiguous matrices."""
+    require_runnable(out.device)
+    rows, count = source.shape
+    programs = triton.cdiv(rows, _ROWS.value) * triton.cdiv(count, _COLUMNS.value)
+    _kernel[(programs,)](out, index, source, scalar_bits(alpha, out.dtype), rows, out.shape[1], count)
