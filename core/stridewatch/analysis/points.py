@@ -1,11 +1,13 @@
 """A point: one result reduced to the few numbers that history keeps."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stridewatch.analysis.arrays import Floats
 from stridewatch.schema.run import Result, Status
 from stridewatch.units import parse_unit
 
@@ -21,6 +23,7 @@ POINT = np.dtype(
 )
 STATUSES: tuple[Status, ...] = get_args(Status)
 ABSENT = 255
+_LARGEST = float(np.finfo(np.float32).max)
 
 Points = NDArray[np.void]
 
@@ -29,13 +32,46 @@ def absent_points(shape: int | tuple[int, ...]) -> Points:
     return np.full(shape, np.array((np.nan, np.nan, np.nan, 0, ABSENT), POINT))
 
 
+def has_status(points: Points, *statuses: Status) -> NDArray[np.bool_]:
+    return np.isin(points["status"], [STATUSES.index(status) for status in statuses])
+
+
 def summarize(results: Sequence[Result]) -> Points:
     """One point a result, in order."""
     points = absent_points(len(results))
     points["process"] = [result.process for result in results]
     points["status"] = [STATUSES.index(result.status) for result in results]
+    batches: defaultdict[tuple[int, str, str | None], list[int]] = defaultdict(list)
     for position, result in enumerate(results):
         if result.status == "ok":
-            median = np.median(result.samples) * parse_unit(result.unit or "").scale
-            points["value"][position] = points["level"][position] = median
+            batches[len(result.samples), result.unit or "", result.better].append(position)
+    for (_, unit, _), positions in batches.items():
+        sign = -1.0 if results[positions[0]].direction == "higher" else 1.0
+        costs = np.array([results[position].samples for position in positions]) * (sign * parse_unit(unit).scale)
+        costs.sort(axis=1)
+        level, error = _trimmed_mean(costs)
+        points["value"][positions] = sign * _median(costs)
+        points["level"][positions] = np.clip(sign * level, -_LARGEST, _LARGEST)
+        points["error"][positions] = error
     return points
+
+
+def _median(ordered: Floats) -> Floats:
+    count = ordered.shape[1]
+    return (ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2
+
+
+def _trimmed_mean(ordered: Floats) -> tuple[Floats, Floats]:
+    """The mean without the worst quarter and the best twentieth, and its relative standard error.
+
+    Interference only ever slows a sample, and a mean moves smoothly where a median hops between timer ticks.
+    """
+    count = ordered.shape[1]
+    first, end = count // 20, count - (count + 1) // 4
+    level = ordered[:, first:end].mean(axis=1) if count > 4 else _median(ordered)
+    if count == 1:
+        return level, np.full(len(level), np.nan)
+    winsorized = np.clip(ordered, ordered[:, first, None], ordered[:, end - 1, None])
+    error = winsorized.std(axis=1, ddof=1) * count**0.5 / (end - first)
+    size = np.where(level == 0, np.nan, np.abs(level))
+    return level, np.minimum(error, size) / size

@@ -1,0 +1,115 @@
+"""All that is known about a run, in the forms that the kinds of finding share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from stridewatch.analysis.arrays import Floats, Mask, last_row
+from stridewatch.analysis.gate import MIN_CHANGE, Assessment, Subject, assess
+from stridewatch.analysis.past import Past
+from stridewatch.analysis.points import Points, absent_points, has_status
+from stridewatch.analysis.priors import machine_of
+from stridewatch.analysis.software import describe_changes
+from stridewatch.analysis.wording import sentence
+from stridewatch.cases import describe_case
+from stridewatch.patterns import parse_pattern
+from stridewatch.schema.case import Case
+from stridewatch.schema.rules import Rule
+from stridewatch.schema.run import Run
+from stridewatch.schema.verdict import Finding, Kind
+from stridewatch.units import TIME, format_value
+
+_SIGNS = {"lower": 1.0, "higher": -1.0, "neither": np.nan}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Arrays have an entry for each result of the run."""
+
+    run: Run
+    points: Points
+    past: Past | None
+    rules: Sequence[Rule]
+
+    @cached_property
+    def units(self) -> list[str]:
+        return [result.canonical_unit for result in self.run.results]
+
+    @cached_property
+    def params(self) -> list[tuple[tuple[str, str], ...]]:
+        """Each case's parameters in a form that can be a key."""
+        return [
+            tuple(sorted([(name, _key(value)) for name, value in result.case.params.items()]))
+            for result in self.run.results
+        ]
+
+    @cached_property
+    def sign(self) -> Floats:
+        """1 where lower is better, -1 where higher is, and NaN where neither is."""
+        return np.array([_SIGNS[result.direction] for result in self.run.results])
+
+    @cached_property
+    def rankable(self) -> Mask:
+        """The results that can be set against others of the same run."""
+        rankable: Mask = (self.points["value"] > 0) & ~np.isnan(self.sign)
+        return rankable
+
+    @cached_property
+    def earlier(self) -> Points:
+        """Each case's last outcome up to the baseline. A run that left it out says nothing of it."""
+        if self.past is None or not self.past.history.runs:
+            return absent_points(len(self.points))
+        points = self.past.history.points
+        rows = last_row(has_status(points, "ok", "checked", "incorrect", "crashed"))
+        return points[rows, np.arange(len(rows))]
+
+    @cached_property
+    def assessment(self) -> Assessment | None:
+        if self.past is None or not self.past.history.runs:
+            return None
+        thresholds = [self.threshold("regression", result.case, 1 + MIN_CHANGE) for result in self.run.results]
+        timed = np.array([unit == TIME for unit in self.units])
+        subject = Subject(self.points, self.run.device.uuid, machine_of(self.run), self.sign, timed, np.log(thresholds))
+        return assess(self.past.history, subject, fork_point_known=self.past.baseline.relation != "by_time")
+
+    @cached_property
+    def no_slower(self) -> Mask:
+        """Timed before and no regression now, so a bad ratio to another case is not this change's doing."""
+        timed = has_status(self.earlier, "ok")
+        return timed if self.assessment is None else timed & ~self.assessment.slower
+
+    @cached_property
+    def baseline_name(self) -> str:
+        sha = self.past.baseline.sha if self.past else None
+        return f"the baseline {sha[:8]}" if sha else "the baseline"
+
+    @cached_property
+    def software_changes(self) -> str | None:
+        if self.past is None or not self.past.history.runs:
+            return None
+        return describe_changes(self.past.history.runs[-1].software, self.run.software)
+
+    def threshold(self, kind: Kind, case: Case, default: float) -> float:
+        for rule in reversed(self.rules):
+            if rule.threshold and (rule.kind or "regression") == kind and parse_pattern(rule.pattern).matches(case):
+                return rule.threshold
+        return default
+
+    def value(self, position: int) -> str:
+        return format_value(float(self.points["value"][position]), self.units[position])
+
+    def finding(self, kind: Kind, position: int, predicate: str, *clauses: str | None, known: bool = False) -> Finding:
+        """A finding on one result, whose sentence starts with its case."""
+        result = self.run.results[position]
+        message = sentence(f"{describe_case(result.case)} {predicate}", *clauses)
+        return Finding(
+            kind=kind, case=result.case, message=message, known=known, position=position, reproduce=result.reproduce
+        )
+
+
+def _key(value: object) -> str:
+    if isinstance(value, dict):
+        return repr(sorted((name, _key(item)) for name, item in value.items()))
+    return repr(list(value) if isinstance(value, tuple) else value)

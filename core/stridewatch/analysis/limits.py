@@ -1,0 +1,40 @@
+"""How far a value must lie from what was expected, before chance no longer explains it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from stridewatch.analysis.arrays import Floats
+from stridewatch.analysis.priors import Prior
+
+_ERRATIC_FREEDOM = 6
+_LEAST_ASSUMED_REACH = 3.6  # standard deviations; an assumed noise is no surer for a run having few cases
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """The noise of a comparison, for each series. Variances are on the log scale."""
+
+    prior: Prior
+    noise: Floats  # learned from history, as a standard deviation
+    freedom: Floats
+    runs: Floats  # how many runs the expected level rests on
+    extra: Floats  # variance that this run adds: scattered samples, an offset that is hard to tell
+    card_usual: Floats  # variance of a card with no run at this level, else 0
+    card_worst: Floats
+
+    def limit(self, chance: float, sure: bool) -> Floats:
+        """The change that noise passes with this chance: by history or by the prior, whichever says more."""
+        prior, reach = self.prior.process, -float(ndtri(chance))
+        freedom = np.where(self.prior.erratic, np.minimum(self.freedom, _ERRATIC_FREEDOM), self.freedom)
+        choices, choice = np.unique(np.maximum(freedom, 1), return_inverse=True)
+        scale = 1 + 1 / self.runs
+        # A few equal values do not show that a series never moves.
+        noise = np.hypot(self.noise, prior.usual / np.maximum(self.freedom, 1) ** 1.25)
+        learned = -stdtrit(choices.astype(np.float64), chance)[choice] * np.sqrt(noise**2 * scale + self.extra)
+        reach = max(reach, _LEAST_ASSUMED_REACH) if sure else reach
+        assumed = reach * np.maximum(prior.worst if sure else prior.usual, 2 * self.noise) * np.sqrt(scale)
+        own = np.where(self.freedom >= 1, np.minimum(learned, assumed), assumed)
+        limit: Floats = np.hypot(own, reach * np.sqrt(self.card_worst if sure else self.card_usual))
+        return limit
