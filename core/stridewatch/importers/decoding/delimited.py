@@ -1,0 +1,179 @@
+"""Finding the table in CSV text, or in a list of JSON objects."""
+
+import csv
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from stridewatch.errors import InputError
+from stridewatch.importers.decoding.numbers import is_blank, is_number
+from stridewatch.importers.decoding.tables import Column, Table
+from stridewatch.importers.decoding.text import keyword, tidy
+from stridewatch.importers.errors import CutShort, quoted
+from stridewatch.importers.notes import Notes
+from stridewatch.importers.options import Options
+from stridewatch.units import known_unit
+
+_SEPARATORS = "\t;|,"
+_HEAD_ROWS = 100
+_MAX_COLUMNS = 1_000
+_MAX_CELLS = 20_000_000
+_SUMMARIES = {"total", "totals", "grand_total", "sum", "average", "mean", "geomean"}
+
+
+@dataclass
+class _Row:
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+
+@dataclass
+class Layout:
+    """Where a text's table is. Finding it never fails, so that any text can be asked for its column names."""
+
+    separator: str
+    line: int
+    titles: list[str]
+    has_numbers: bool
+
+
+def find_layout(text: str) -> Layout | None:
+    head = text[:200_000]
+    declared = re.match(r'\s*"?sep=(.)"?\n', head, re.IGNORECASE)
+    best, most = None, 0
+    for separator in declared[1] if declared and declared[1] in _SEPARATORS else _SEPARATORS:
+        try:
+            rows = [row for row in islice(_rows(head, separator), _HEAD_ROWS) if row.filled]
+        except csv.Error:
+            continue
+        header = _header(rows)
+        if header and (score := len(header.filled) * sum(len(row.cells) == len(header.cells) for row in rows)) > most:
+            below = [row for row in rows if row.line > header.line]
+            numeric = sum(len(row.cells) == len(header.cells) and any(map(is_number, row.cells[1:])) for row in below)
+            best, most = Layout(separator, header.line, header.cells, 0 < numeric >= len(below) / 2), score
+    return best
+
+
+def read_delimited(text: str, layout: Layout, options: Options, notes: Notes) -> Table:
+    try:
+        rows = [row for row in _rows(text, layout.separator) if row.filled]
+    except csv.Error as error:
+        raise InputError(f"the table cannot be read: {error}") from None
+    notes.leave_out("lines above the header", sum(row.line < layout.line for row in rows))
+    body = [row for row in rows if row.line > layout.line]
+    titles = _with_units(layout.titles, body)
+    body = _data_rows(body, layout.titles, notes)
+    if not body:
+        raise InputError("the table has a header and no rows")
+    _check_size(len(titles), len(body))
+    _check_end(text, body, len(titles))
+    for row in body:
+        if any(row.cells[len(titles) :]):
+            raise InputError(
+                f"line {row.line} has {len(row.cells)} cells and the header {len(titles)}; "
+                f"a cell that holds {layout.separator!r} needs quotes"
+            )
+        row.cells += [""] * (len(titles) - len(row.cells))
+    columns = [Column(title, [row.cells[index] for row in body]) for index, title in enumerate(titles)]
+    notes.leave_out("columns with no name", sum(not column.title and any(column.cells) for column in columns))
+    named = [column for column in columns if column.title]
+    return Table(named, [f"line {row.line}" for row in body], layout.separator, options, notes)
+
+
+def read_records(records: list[dict[str, Any]], options: Options, notes: Notes) -> Table:
+    titles = sorted({title for record in records for title in record})
+    _check_size(len(titles), len(records))
+    columns = [Column(tidy(title), [_spell(record.get(title)) for record in records]) for title in titles]
+    return Table(columns, [f"record {number}" for number in range(1, len(records) + 1)], None, options, notes)
+
+
+def _spell(value: Any) -> str:
+    return "" if value is None else tidy(value) if isinstance(value, str) else json.dumps(value)
+
+
+def _rows(text: str, separator: str) -> Iterator[_Row]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    for cells in reader:
+        yield _Row(reader.line_num, [tidy(cell) for cell in cells])
+
+
+def _header(rows: list[_Row]) -> _Row | None:
+    """The first row of names that is as wide as the data. Titles and export details are narrower."""
+    widths = Counter(len(row.filled) for row in rows if len(row.filled) > 1)
+    if not widths:
+        return None
+    width = max(widths, key=lambda count: (widths[count] * count, count))
+    wide = [row for row in rows if len(row.filled) + (not row.cells[0]) >= width and len(row.filled) > 1]
+    if is_number(wide[0].filled[0]):
+        return None
+    header = wide[0]
+    for row in wide[1:]:
+        if any(is_number(cell) or is_blank(cell) for cell in row.filled) or _is_units(row):
+            break
+        if len(set(row.filled)) > len(set(header.filled)) or any(map(is_number, header.filled)):
+            header = row
+    return header
+
+
+def _is_units(row: _Row) -> bool:
+    cells = [cell.strip("()[]") for cell in row.filled if not is_blank(cell)]
+    return bool(cells) and all(map(known_unit, cells))
+
+
+def _with_units(titles: list[str], body: list[_Row]) -> list[str]:
+    """Move a row of units from the top of the body into the titles."""
+    if not (body and _is_units(body[0])):
+        return titles
+    units = [cell.strip("()[]") for cell in body.pop(0).cells] + [""] * len(titles)
+    return [title if is_blank(unit) else f"{title} ({unit})" for title, unit in zip(titles, units, strict=False)]
+
+
+def _data_rows(body: list[_Row], titles: list[str], notes: Notes) -> list[_Row]:
+    rows = [
+        row
+        for row in body
+        if row.cells != titles
+        and not all(re.fullmatch(r":?-{3,}:?", cell) for cell in row.filled)
+        and not (len(row.filled) == 1 and row.filled[0].startswith("# "))
+    ]
+    notes.leave_out("comments, rules and repeats of the header", len(body) - len(rows))
+    if len(rows) > 1:
+        label, *rest = rows[-1].filled
+        unique = not any(label in row.cells for row in rows[:-1])
+        if keyword(label) in _SUMMARIES and unique and all(is_number(cell) or is_blank(cell) for cell in rest):
+            notes.leave_out(f"summary rows ({quoted(label)})")
+            rows.pop()
+    return rows
+
+
+def _check_size(columns: int, rows: int) -> None:
+    if columns > _MAX_COLUMNS or columns * rows > _MAX_CELLS:
+        raise InputError(f"the table is too large: {columns:,} columns and {rows:,} rows")
+
+
+def _check_end(text: str, body: list[_Row], width: int) -> None:
+    *others, last = body
+    if len(last.cells) < min((len(row.cells) for row in others), default=width) and len(last.cells) < width:
+        raise CutShort(f"line {last.line} has {len(last.cells)} of {width} cells")
+    last_line = text.rpartition("\n")[2]
+    if not last_line.strip():
+        return
+    if last_line.count('"') % 2 and text.count('"') % 2:
+        raise CutShort(f"line {last.line} ends inside quotes")
+    ends = [row.cells[-1] for row in others]
+    if ends and all(ends) and not last.cells[-1]:
+        raise CutShort(f"line {last.line} ends before its last cell")
+    # A writer with a fixed precision never prints a shorter number.
+    decimals = {len(end.partition(".")[2]) if is_number(end) else 0 for end in ends}
+    precision = decimals.pop() if len(decimals) == 1 and len(ends) > 1 else 0
+    if precision >= 6 and is_number(last.cells[-1]) and len(last.cells[-1].partition(".")[2]) < precision:
+        raise CutShort(f"line {last.line} ends in the middle of a number")

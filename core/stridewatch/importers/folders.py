@@ -1,0 +1,45 @@
+"""Reading many files and folders, all before anything is stored."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from stridewatch.errors import InputError
+from stridewatch.importers.errors import Unrecognised
+from stridewatch.importers.options import Options
+from stridewatch.importers.reading import Reading, read_file
+
+_NEVER_RESULTS = {".git", ".hg", ".venv", "__pycache__", "node_modules"}
+
+
+@dataclass
+class Batch:
+    """`passed_over` are the files of folders that hold no results; `problems`, the files that are refused."""
+
+    readings: list[Reading] = field(default_factory=list)
+    passed_over: list[Path] = field(default_factory=list)
+    problems: list[InputError] = field(default_factory=list)
+
+
+def read_all(paths: Iterable[Path], options: Options) -> Batch:
+    batch = Batch()
+    for given in paths:
+        for path in _files(given, batch) if given.is_dir() else [given]:
+            try:
+                batch.readings.append(read_file(path, options))
+            except InputError as error:
+                if isinstance(error, Unrecognised) and path != given:
+                    batch.passed_over.append(path)
+                else:
+                    batch.problems.append(error)
+    return batch
+
+
+def _files(top: Path, batch: Batch) -> Iterator[Path]:
+    def unreadable(error: OSError) -> None:
+        batch.problems.append(InputError(f"{error.filename}: cannot read it: {error.strerror}"))
+
+    for folder, subfolders, names in os.walk(top, onerror=unreadable):
+        subfolders[:] = sorted(set(subfolders) - _NEVER_RESULTS)
+        yield from filter(Path.is_file, (Path(folder, name) for name in sorted(names)))

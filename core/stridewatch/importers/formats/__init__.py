@@ -1,0 +1,1 @@
+"""A file a format. Each holds an `IMPORTER`, which `stridewatch.importers.registry` lists."""

@@ -1,0 +1,145 @@
+"""FlagGems' benchmarks: `--record log`, `--record json`, and the tables that they print. Times are milliseconds."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from stridewatch.errors import InputError
+from stridewatch.importers.decoding.documents import parse_documents
+from stridewatch.importers.decoding.numbers import Figure
+from stridewatch.importers.drafts import Draft, Measurement
+from stridewatch.importers.errors import CutShort, quoted
+from stridewatch.importers.names import from_repr
+from stridewatch.importers.source import Importer, Record, Source
+
+_LOGGED = re.compile(r"^[^{\n]{0,200}?\bINFO\b[^{\n]{0,200}(\{.*)", re.MULTILINE)
+_HEADING = re.compile(
+    r"^Operator:? (\S+) +Performance Test \(dtype=([^,)\s]+), ?mode=(\w+)(?:, ?level=\w+)?\)", re.MULTILINE
+)
+_PRINTED_ROW = re.compile(r"(SUCCESS|FAILED) +(\S+) +(\S+) [^\[({]*+(.*)")
+_BRACKETS = {"[": 1, "(": 1, "{": 1, "]": -1, ")": -1, "}": -1}
+_OLD_MODES = {"cuda": "kernel", "cpu": "operator"}
+
+
+class _Row(Record):
+    shape_detail: Any = None
+    shape: Any = None
+    legacy_shape: Any = None
+    latency: Figure = math.nan
+    latency_base: Figure = math.nan
+    gbps: Figure = math.nan
+    gbps_base: Figure = math.nan
+    tflops: Figure = math.nan
+    error_msg: str | None = None
+
+
+class _Record(Record):
+    op_name: str
+    dtype: str | None = None
+    mode: str | None = None
+    result: list[_Row]
+
+
+def _recognises(source: Source) -> bool:
+    if _is_log(source):
+        return '"op_name"' in source.text or "Benchmark record logger" in source.text
+    return bool(_HEADING.search(source.text)) or ('"latency_base"' in source.text and any(_wrapped(source.objects)))
+
+
+def _is_log(source: Source) -> bool:
+    text = source.text
+    starts_as_json = re.match(r"\s*(\{|\[\s*\{)", text)
+    return not starts_as_json and "INFO" in text and bool(_LOGGED.search(text) or not _HEADING.search(text))
+
+
+def _read(source: Source) -> Iterator[Draft]:
+    records = (
+        _logged(source) if _is_log(source) else _printed(source) if _HEADING.search(source.text) else _saved(source)
+    )
+    by_mode: dict[str, list[Measurement]] = {}
+    for record in map(_Record.model_validate, records):
+        mode = (record.mode or "kernel").lower()[:40]
+        measurements = by_mode.setdefault(_OLD_MODES.get(mode, mode), [])
+        source.notes.leave_out("records with no rows", not record.result)
+        measurements += [measurement for row in record.result for measurement in _measure(record, row, source)]
+    for mode in sorted(by_mode or ["kernel"]):
+        yield Draft("flaggems", f"flaggems-{mode}", by_mode.get(mode, []), covers="ops")
+
+
+def _logged(source: Source) -> Iterator[dict[str, Any]]:
+    lines = source.text.rstrip().split("\n")
+    for number, line in enumerate(lines, 1):
+        found = _LOGGED.match(line)
+        if number == len(lines) and "[INFO]".startswith(line.strip()):
+            raise CutShort(f"line {number} stops before its record")
+        try:
+            records = list(_wrapped(parse_documents(found[1], source.notes, number))) if found else []
+        except InputError:
+            if '"op_name"' in line or number == len(lines):
+                raise
+            records = []
+        source.notes.leave_out("log lines that are no record", bool(line.strip()) and not records)
+        yield from records
+
+
+def _saved(source: Source) -> Iterator[dict[str, Any]]:
+    for document in source.objects:
+        for test in document.values():
+            if isinstance(test, dict) and isinstance(test.get("result"), str) and not any(_wrapped(test)):
+                source.notes.leave_out(f"tests with no timings, whose result is {quoted(test['result'])}")
+    return _wrapped(source.objects)
+
+
+def _wrapped(value: Any) -> Iterator[dict[str, Any]]:
+    """The records inside whatever wraps them."""
+    if isinstance(value, dict) and "op_name" in value and isinstance(value.get("result"), list):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _wrapped(item)
+
+
+def _printed(source: Source) -> list[dict[str, Any]]:
+    records: list[dict[str, Any]] = []
+    lines = source.text.rstrip().split("\n")
+    for number, line in enumerate(lines, 1):
+        row = _PRINTED_ROW.match(line)
+        if heading := _HEADING.match(line):
+            records.append({"op_name": heading[1], "dtype": heading[2], "mode": heading[3], "result": []})
+        elif records and line.startswith(("SUCCESS ", "FAILED  ")):
+            if not (row and row[4]) or sum(_BRACKETS.get(character, 0) for character in row[4]):
+                if number == len(lines):
+                    raise CutShort(f"line {number} stops before its shapes end")
+                raise InputError(f"line {number} is not a whole row of FlagGems' table")
+            failure = "FlagGems printed FAILED" if row[1] == "FAILED" else None
+            cells = {"latency_base": row[2], "latency": row[3], "shape_detail": _shapes(row[4]), "error_msg": failure}
+            records[-1]["result"].append(cells)
+        elif line.strip():
+            source.notes.leave_out("lines that are no row of a table")
+    return records
+
+
+def _shapes(text: str) -> Any:
+    text = re.sub(r"torch\.Size\((\[[^]]*\])\)", r"\1", text.strip())
+    return from_repr(re.sub(r"(?<!['\"])\btorch\.\w+", r"'\g<0>'", text))
+
+
+def _measure(record: _Record, row: _Row, source: Source) -> Iterator[Measurement]:
+    shapes = next((shapes for shapes in (row.shape_detail, row.shape, row.legacy_shape) if shapes is not None), None)
+    params = {name: value for name, value in {"dtype": record.dtype, "shapes": shapes}.items() if value is not None}
+    gems = Measurement(record.op_name, [row.latency], "ms", "flag_gems", params)
+    yield replace(gems, status="crashed", message=row.error_msg) if row.error_msg and math.isnan(row.latency) else gems
+    yield replace(gems, impl="torch", samples=[row.latency_base])
+    # A rate of zero was not computed.
+    for impl, metric, unit, value in (
+        ("flag_gems", "gbps", "GB/s", row.gbps),
+        ("torch", "gbps", "GB/s", row.gbps_base),
+        ("flag_gems", "tflops", "TFLOPS", row.tflops),
+    ):
+        if value > 0 and source.wants(metric):
+            yield replace(gems, impl=impl, metric=metric, unit=unit, samples=[value])
+
+
+IMPORTER = Importer("flaggems", _recognises, _read)

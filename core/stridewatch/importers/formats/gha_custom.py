@@ -1,0 +1,45 @@
+"""github-action-benchmark's custom JSON: an array of names, values and units. Its direction is in the workflow."""
+
+from collections.abc import Iterator
+
+from stridewatch.importers.decoding.numbers import Figure
+from stridewatch.importers.drafts import Draft, Measurement
+from stridewatch.importers.formats.plain_table import DESCRIPTIVE_KEYS
+from stridewatch.importers.source import Importer, Record, Source
+
+TIMER = "github-action-benchmark"
+
+_KEYS = {"name", "value", "unit", "range", "extra"}
+
+
+class Bench(Record):
+    name: str
+    value: Figure
+    unit: str | None = None
+
+    def measure(self, source: Source) -> Measurement:
+        # The action's parser for Go leaves a line's further metrics in the unit, behind a tab.
+        unit, *others = (self.unit or "").strip().split("\t")
+        source.notes.leave_out("further metrics inside a unit's text", len(others))
+        return Measurement(self.name, [self.value], unit)
+
+
+class _File(Record):
+    entries: list[Bench]
+
+
+def _recognises(source: Source) -> bool:
+    """Entries that further keys tell apart are a plain table, which keeps those keys as parameters."""
+    if not (source.objects and {"name", "value"} <= source.first.keys()) or source.keys & DESCRIPTIVE_KEYS:
+        return False
+    return source.keys <= _KEYS or len({str(entry.get("name")) for entry in source.objects}) == len(source.objects)
+
+
+def _read(source: Source) -> Iterator[Draft]:
+    entries = _File.model_validate({"entries": source.objects}).entries
+    if others := sorted(source.keys - _KEYS):
+        source.notes.say(f"keys that were ignored: {', '.join(others[:12])}; --format table reads them as parameters")
+    yield Draft("custom", TIMER, [entry.measure(source) for entry in entries])
+
+
+IMPORTER = Importer("gha-custom", _recognises, _read)

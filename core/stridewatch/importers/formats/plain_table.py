@@ -1,0 +1,238 @@
+"""A plain table, as CSV, JSON Lines or a JSON array: a row a measurement, with columns known by their names."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from stridewatch.errors import InputError
+from stridewatch.importers.decoding.documents import parse_documents
+from stridewatch.importers.decoding.numbers import is_blank, is_number, to_float
+from stridewatch.importers.decoding.tables import Column, Table
+from stridewatch.importers.decoding.text import keyword
+from stridewatch.importers.drafts import Draft, Measurement, NamedCommit
+from stridewatch.importers.errors import NeedsFlag, quoted
+from stridewatch.importers.names import DEVICE_KEYS, IMPL_KEYS, looks_like_impl, split_unit
+from stridewatch.importers.source import Importer, Source
+from stridewatch.schema.run import Status
+from stridewatch.units import Better, parse_unit
+
+_ROLES = {
+    "op": ("op", "operator", "op_name", "name", "benchmark", "benchmark_name", "kernel", "kernel_name", "test", "case"),
+    "unit": ("unit", "units", "time_unit"),
+    "impl": IMPL_KEYS,
+    "params": ("params", "parameters"),
+    "metric": ("metric", "metric_name", "measure"),
+    "better": ("better", "direction"),
+    "status": ("status",),
+    "message": ("message", "error"),
+    "commit": ("commit", "sha", "commit_sha", "git_sha", "commit_hash", "git_hash", "git_commit", "revision"),
+    "commit_time": ("commit_time", "commit_date"),
+    "date": ("date", "timestamp", "datetime"),
+    "branch": ("branch",),
+    "device": DEVICE_KEYS,
+    "suite": ("suite",),
+    "environment": ("environment",),
+}
+_VALUE_KEYS = (
+    *("samples", "value", "median", "median_time", "time_median", "gpu_time", "time", "latency", "duration"),
+    *("runtime", "elapsed", "mean", "mean_time", "avg", "average", "result", "throughput", "bandwidth", "score"),
+)
+# Columns that describe a measurement, and so would cut its history if they were parameters.
+_BOOKKEEPING = re.compile(
+    r"(.*_)?(std|stddev|stdev|variance|iqr|noise|outliers|p\d\d|speedup)|min|max|range|extra|rounds|iterations|"
+    r"rep|repeat|repetition|trial|run|run_id|id|sample|notes?|comments?|remarks?|host|hostname|machine|author|skipped"
+)
+_STATUSES: dict[str, Status] = {
+    **dict.fromkeys(("", "ok", "pass", "passed", "success"), "ok"),
+    **dict.fromkeys(("crashed", "error", "fail", "failed", "failure", "timeout", "oom"), "crashed"),
+    **dict.fromkeys(("skip", "skipped"), "skipped"),
+    "incorrect": "incorrect",
+}
+_DIRECTIONS: dict[str, Better | None] = {
+    **dict.fromkeys(("lower", "smaller", "lower_is_better"), "lower"),
+    **dict.fromkeys(("higher", "bigger", "higher_is_better"), "higher"),
+    "neither": "neither",
+    "": None,
+}
+
+DESCRIPTIVE_KEYS = {key for role, keys in _ROLES.items() if role not in ("op", "unit") for key in keys}
+
+
+def _base(title: str) -> str:
+    return keyword(split_unit(title)[0])
+
+
+def _recognises(source: Source) -> bool:
+    if any(_base(title) in _VALUE_KEYS for title in source.titles) or source.keys & {
+        *_ROLES["unit"],
+        *_ROLES["commit"],
+    }:
+        return True
+    named = source.objects or source.keys & {*_ROLES["op"], *IMPL_KEYS}
+    return bool(named) and any(split_unit(title)[1] and not looks_like_impl(title) for title in source.titles)
+
+
+def _read(source: Source) -> Iterator[Draft]:
+    table = source.table
+    inputs = None if source.options.inputs is None else [table.require(name) for name in source.options.inputs]
+    roles = _roles(table, inputs or [])
+    free = [column for column in table.columns if column not in [*roles.values(), *(inputs or [])]]
+    primary = _primary(free, source)
+    free = [column for column in free if column not in primary]
+    if inputs is None:
+        inputs = _inputs(free, roles, source)
+    others = [column for column in free if column not in inputs]
+    measured = primary + [c for c in others if c.numeric and c.filled and source.wants(c.title)]
+    if ignored := [column.title for column in others if not column.numeric]:
+        source.notes.say(f"columns that were ignored: {', '.join(ignored)}")
+    source.notes.say(f"values are in {_titles(measured)}; parameters are {_titles(inputs) or 'none'} (see --inputs)")
+    rows = list(_cases(table, roles, inputs, source))
+    drafts = list(_drafts(table, roles, source))
+    for column in measured:
+        name, unit = split_unit(column.title)
+        metric = None if [column] == primary else name
+        for case, draft, samples in zip(rows, drafts, _samples(column, table), strict=True):
+            stated = unit or (case.unit if column in primary else None)
+            draft.measurements.append(replace(case, samples=samples, unit=stated, metric=metric or case.metric))
+    yield from {id(draft): draft for draft in drafts}.values()
+
+
+def _titles(columns: list[Column]) -> str:
+    return ", ".join(column.title for column in columns)
+
+
+def _roles(table: Table, inputs: list[Column]) -> dict[str, Column]:
+    found = {role: table.find(*keys) for role, keys in _ROLES.items()}
+    time = table.find("time")
+    if found["date"] is None and time and not any(is_number(cell) or cell[0] == "[" for cell in time.filled):
+        found["date"] = time if time.filled else None
+    # `direction` is as often a parameter: forward or backward.
+    if (better := found["better"]) and better.key == "direction" and set(map(keyword, better.cells)) - set(_DIRECTIONS):
+        found["better"] = None
+    return {role: column for role, column in found.items() if column and column not in inputs}
+
+
+def _primary(columns: list[Column], source: Source) -> list[Column]:
+    for key in _VALUE_KEYS:
+        for column in columns:
+            # A count of samples is no measurement.
+            listed = any(cell.startswith("[") for cell in column.filled)
+            if _base(column.title) == key and (listed or (key != "samples" and any(map(is_number, column.filled)))):
+                return [column]
+    with_units = [column for column in columns if column.numeric and split_unit(column.title)[1]]
+    if chosen := with_units or [column for column in columns if column.numeric and source.wants(column.title)]:
+        return chosen
+    raise NeedsFlag("no column of numbers is named value, time, latency or the like: name one with --metric COLUMN")
+
+
+def _inputs(columns: list[Column], roles: dict[str, Column], source: Source) -> list[Column]:
+    """The columns that are parameters. One that holds fractions may be that or another measurement."""
+    table = source.table
+    candidates = [
+        column
+        for column in columns
+        if not _BOOKKEEPING.fullmatch(_base(column.title))
+        and not (column.numeric and (_base(column.title) in _VALUE_KEYS or _names_a_metric(column.title)))
+    ]
+    doubtful = [c for c in candidates if c.numeric and any(isinstance(value, float) for value in table.values(c))]
+    inputs = [column for column in candidates if column not in doubtful]
+    known = [column.cells for column in (*inputs, *roles.values())] or [table.texts(None)]
+    for column in doubtful:
+        if len(set(zip(*known, column.cells, strict=True))) > len(set(zip(*known, strict=True))):
+            raise NeedsFlag(
+                f"the column {quoted(column.title)} may be a parameter or a measurement: "
+                "name all the parameters with --inputs A,B"
+            )
+    return inputs
+
+
+def _names_a_metric(title: str) -> bool:
+    """Whether a column's name ends in a unit of time or rate. A size in bytes is more often an input."""
+    unit = split_unit(title)[1]
+    return unit is not None and parse_unit(unit).better is not None
+
+
+def _cases(table: Table, roles: dict[str, Column], inputs: list[Column], source: Source) -> Iterator[Measurement]:
+    cells = {role: table.texts(roles.get(role)) for role in _ROLES}
+    impls = table.labels(roles.get("impl"))
+    values = {_param_name(column, inputs): table.values(column) for column in inputs}
+    for row, place in enumerate(table.places):
+        op = cells["op"][row] if "op" in roles else source.op
+        status, better = keyword(cells["status"][row]), keyword(cells["better"][row])
+        if not op:
+            raise InputError(f"{place}: the benchmark has no name")
+        if status not in _STATUSES or better not in _DIRECTIONS:
+            role, known = ("status", _STATUSES) if status not in _STATUSES else ("better", _DIRECTIONS)
+            raise InputError(
+                f"{place}: {role} is {quoted(cells[role][row])}, not one of {', '.join(filter(None, known))}"
+            )
+        params = {name: _nested(column[row], table) for name, column in values.items() if column[row] is not None}
+        if more := _nested(cells["params"][row], table):
+            params |= more if isinstance(more, dict) else {"params": more}
+        yield Measurement(
+            op=op,
+            samples=[],
+            unit=cells["unit"][row],
+            impl=impls[row],
+            params=params,
+            metric=cells["metric"][row],
+            better=_DIRECTIONS[better],
+            status=_STATUSES[status],
+            message=cells["message"][row],
+        )
+
+
+def _param_name(column: Column, inputs: list[Column]) -> str:
+    """In lower case, unless that would make two columns one, as with `N` and `n`."""
+    if sum(other.title == column.title for other in inputs) > 1:
+        raise InputError(f"two columns are named {quoted(column.title)}")
+    return column.key if column.key and sum(other.key == column.key for other in inputs) == 1 else column.title
+
+
+def _nested(value: Any, table: Table) -> Any:
+    """A cell that holds a JSON array or object, as that."""
+    if isinstance(value, str) and value.startswith(("[", "{")):
+        with suppress(InputError):
+            documents = parse_documents(value, table.notes)
+            return documents[0] if len(documents) == 1 else value
+    return value
+
+
+def _samples(column: Column, table: Table) -> list[list[float]]:
+    if not any(cell.startswith("[") for cell in column.cells):
+        return [[number] for number in table.numbers(column)]
+    rows = []
+    for place, cell in zip(table.places, column.cells, strict=True):
+        listed = [] if is_blank(cell) else _nested(cell, table)
+        try:
+            rows.append([to_float(sample) for sample in (listed if isinstance(listed, list) else [listed])])
+        except ValueError as error:
+            raise InputError(f"{place}, column {quoted(column.title)}: {error}") from None
+    return rows
+
+
+def _drafts(table: Table, roles: dict[str, Column], source: Source) -> Iterator[Draft]:
+    """Each row's run: one for each commit, device, suite and environment, and with no commit, for each day."""
+    shas, branches, suites, environments = (
+        table.texts(roles.get(role)) for role in ("commit", "branch", "suite", "environment")
+    )
+    devices = table.labels(roles.get("device"))
+    dates, commit_times = table.moments(roles.get("date")), table.moments(roles.get("commit_time"))
+    drafts: dict[tuple[object, ...], Draft] = {}
+    for row, date in enumerate(dates):
+        key = (shas[row].lower() or (date and date.date()), branches[row], devices[row], suites[row], environments[row])
+        if key not in drafts:
+            drafts[key] = Draft(
+                suite=suites[row] or ("table" if "op" in roles else source.op),
+                timer="table",
+                device=devices[row],
+                environment=environments[row],
+                commit=NamedCommit(shas[row], commit_times[row], branches[row]),
+            )
+        drafts[key].time = min(filter(None, [drafts[key].time, date]), default=None)
+        yield drafts[key]
+
+
+IMPORTER = Importer("table", _recognises, _read)

@@ -1,0 +1,117 @@
+"""pytest-benchmark's `--benchmark-json` and saved runs. Its figures are seconds a call."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from pydantic import Field
+
+from stridewatch.importers.decoding.numbers import Figure
+from stridewatch.importers.drafts import Draft, Measurement, NamedCommit
+from stridewatch.importers.names import named_device, plain, take_impl
+from stridewatch.importers.source import Importer, Record, Source, first_item
+
+_OTHER_METRICS = {"min": "s", "max": "s", "mean": "s", "ops": "op/s"}
+_LONGEST_PARAMS = 500
+
+
+class _Stats(Record):
+    median: Figure
+    data: list[Figure] | None = None
+    min: Figure | None = None
+    max: Figure | None = None
+    mean: Figure | None = None
+    ops: Figure | None = None
+
+
+class _Benchmark(Record):
+    name: str | None = None
+    fullname: str | None = None
+    params: dict[str, Any] | None = None
+    extra_info: dict[str, Any] | None = None
+    stats: _Stats
+
+    @property
+    def test(self) -> str:
+        return self.fullname or self.name or ""
+
+
+class _Commit(Record):
+    id: str | None = None
+    time: str | None = None
+    branch: str | None = None
+    dirty: bool | None = None
+
+
+class _File(Record):
+    benchmarks: list[_Benchmark]
+    machine_info: dict[str, Any] = Field(default_factory=dict)
+    commit_info: _Commit | None = None
+    datetime: str | None = None
+    version: str | None = None
+
+
+def _recognises(source: Source) -> bool:
+    benchmarks = source.first.get("benchmarks")
+    return isinstance(benchmarks, list) and ("stats" in first_item(benchmarks) or "machine_info" in source.first)
+
+
+def _read(source: Source) -> Iterator[Draft]:
+    for file in map(_File.model_validate, source.objects):
+        by_gpu: dict[str | None, list[_Benchmark]] = defaultdict(list)
+        for benchmark in file.benchmarks:
+            by_gpu[named_device(benchmark.extra_info or {}) or named_device(file.machine_info)].append(benchmark)
+        commit = file.commit_info or _Commit()
+        for gpu, benchmarks in (by_gpu or {None: []}).items():
+            yield Draft(
+                suite="pytest-benchmark",
+                timer="pytest-benchmark",
+                measurements=list(_measurements(benchmarks, source)),
+                device=gpu or _cpu(file.machine_info),
+                device_kind=None if gpu else "cpu",
+                commit=NamedCommit(commit.id or "", source.moment(commit.time), commit.branch, bool(commit.dirty)),
+                time=source.moment(file.datetime),
+                software={
+                    "python": str(file.machine_info.get("python_version") or ""),
+                    "pytest-benchmark": file.version,
+                },
+            )
+
+
+def _cpu(machine: dict[str, Any]) -> str | None:
+    cpu = machine.get("cpu")
+    brand = cpu.get("brand_raw") or cpu.get("brand") if isinstance(cpu, dict) else None
+    return brand if isinstance(brand, str) and brand != "unknown" else None
+
+
+def _measurements(benchmarks: list[_Benchmark], source: Source) -> Iterator[Measurement]:
+    tests: dict[str, set[str]] = defaultdict(set)
+    for benchmark in benchmarks:
+        tests[_identity(benchmark)].add(benchmark.test)
+    for benchmark in benchmarks:
+        op, _, test_id = benchmark.test.partition("[")
+        params = _params(benchmark)
+        if test_id and (not params or len(tests[_identity(benchmark)]) > 1):
+            params["test_id"] = test_id.removesuffix("]")
+        stats = benchmark.stats
+        measurement = Measurement(op, stats.data or [stats.median], "s", take_impl(params), params)
+        yield measurement
+        for metric, unit in _OTHER_METRICS.items():
+            if (value := getattr(stats, metric)) is not None and source.wants(metric):
+                yield replace(measurement, samples=[value], unit=unit, metric=metric)
+
+
+def _params(benchmark: _Benchmark) -> dict[str, Any]:
+    """A test's parameters, unless they hold data or objects, which may differ in every run."""
+    params: dict[str, Any] = plain(benchmark.params or {})
+    spelled = json.dumps(params)
+    return {} if "UNSERIALIZABLE" in spelled or len(spelled) > _LONGEST_PARAMS else params
+
+
+def _identity(benchmark: _Benchmark) -> str:
+    return json.dumps([benchmark.test.partition("[")[0], _params(benchmark)])
+
+
+IMPORTER = Importer("pytest-benchmark", _recognises, _read)

@@ -1,0 +1,105 @@
+"""The CSV of Triton's `perf_report`: input columns, then a column an impl.
+
+Recent versions end each impl's name with the plot's y label, in brackets. Older ones mark neither unit nor inputs.
+"""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from stridewatch.errors import InputError
+from stridewatch.importers.decoding.numbers import is_number
+from stridewatch.importers.decoding.tables import Column, Table
+from stridewatch.importers.drafts import Draft, Measurement
+from stridewatch.importers.errors import NeedsFlag, quoted
+from stridewatch.importers.names import looks_like_impl, split_unit
+from stridewatch.importers.source import Importer, Source
+
+# The last group in brackets, which may hold one of its own: `Torch (JIT) (time (ms))`.
+_LABELLED = re.compile(r"(.+) \(((?:[^()]|\([^()]*\))*)\)")
+
+
+def _recognises(source: Source) -> bool:
+    return not source.objects and source.layout is not None and source.layout.has_numbers
+
+
+def _read(source: Source) -> Iterator[Draft]:
+    table = source.table
+    if repeated := [title for title, count in Counter(column.title for column in table.columns).items() if count > 1]:
+        raise InputError(f"two columns are named {quoted(repeated[0])}")
+    inputs = _inputs(table, source)
+    params = [
+        {column.title: value for column, value in zip(inputs, row, strict=True) if value is not None}
+        for row in zip(*map(table.values, inputs), strict=True)
+    ]
+    series = _series([column for column in table.columns if column not in inputs], source)
+    labelled = _share_a_label(series)
+    measurements = []
+    for column in series:
+        impl, unit = _impl_and_unit(column.title, labelled=labelled)
+        values = zip(table.numbers(column), params, strict=True)
+        measurements += [Measurement(source.op, [value], unit, impl, case) for value, case in values]
+    yield Draft(source.op, "triton-perf-report", measurements)
+
+
+def _label(column: Column) -> str | None:
+    found = _LABELLED.fullmatch(column.title[:500])
+    return found[2] if found else None
+
+
+def _share_a_label(columns: list[Column]) -> bool:
+    labels = set(map(_label, columns))
+    return len(labels) == 1 and None not in labels
+
+
+def _impl_and_unit(title: str, *, labelled: bool) -> tuple[str, str | None]:
+    found = _LABELLED.fullmatch(title[:500])
+    if found and labelled:
+        return found[1], split_unit(f"({found[2]})")[1]
+    return split_unit(title)
+
+
+def _inputs(table: Table, source: Source) -> list[Column]:
+    if source.options.inputs:
+        return [table.require(name) for name in source.options.inputs]
+    inputs = list(itertools.takewhile(lambda column: _label(column) is None, table.columns))
+    rest = table.columns[len(inputs) :]
+    marked = _share_a_label(rest) and not any(looks_like_impl(column.title) for column in inputs)
+    if not (inputs and marked):
+        inputs = list(itertools.takewhile(lambda column: _may_be_input(column, table), table.columns))
+        distinct = len(set(zip(*(column.cells for column in inputs), strict=True))) == len(table.places)
+        after = table.columns[len(inputs) :]
+        # Rows may repeat, but then the next column could be an input that holds fractions.
+        if not (inputs and after and (distinct or looks_like_impl(after[0].title))):
+            raise NeedsFlag(
+                "nothing tells the input columns from the results: name the inputs, "
+                f"as in --inputs {quoted(table.columns[0].title)}"
+            )
+        names = ", ".join(column.title for column in inputs)
+        source.notes.say(f"the leading columns of text or whole numbers ({names}) are the inputs; else pass --inputs")
+    return inputs
+
+
+def _may_be_input(column: Column, table: Table) -> bool:
+    if looks_like_impl(column.title) or not any(column.cells):
+        return False
+    return not any(isinstance(value, float) for value in table.values(column))
+
+
+def _series(columns: list[Column], source: Source) -> list[Column]:
+    """The columns of results, without bounds, differences and remarks."""
+    titles = {column.title for column in columns}
+    series = []
+    for column in columns:
+        bound = re.fullmatch(r"(.+)-(?:min|max)( \(.*\))?", column.title)
+        if column.title == "Diff" or (bound and bound[1] + (bound[2] or "") in titles):
+            source.notes.leave_out("columns of bounds or differences")
+        elif column.filled and not any(map(is_number, column.filled)):
+            source.notes.leave_out(f"columns of text ({quoted(column.title)})")
+        else:
+            series.append(column)
+    return series
+
+
+IMPORTER = Importer("triton-perf-report", _recognises, _read)
