@@ -89,7 +89,7 @@ def parse_unit(text: str) -> Unit:
 
 def known_unit(text: str) -> Unit | None:
     """The unit that a text spells, if it spells one."""
-    spelled = " ".join(unicodedata.normalize("NFKC", text).split())
+    spelled = " ".join(unicodedata.normalize("NFKC", text).split()).removesuffix(".")
     if bits := _BITS_A_SECOND.fullmatch(spelled):
         return Unit("B/s", _PREFIXES[(bits[1] or bits[2]).lower()] / 8, "higher")
     words = spelled.lower().replace("\N{GREEK SMALL LETTER MU}", "u").replace("_", " ").replace(" per ", "/")

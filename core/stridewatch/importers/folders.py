@@ -11,6 +11,11 @@ from stridewatch.importers.options import Options
 from stridewatch.importers.reading import Reading, read_file
 
 _NEVER_RESULTS = {".git", ".hg", ".venv", "__pycache__", "node_modules"}
+# Code and prose can quote results, or look like a table by chance.
+_SOURCES = {
+    *(".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".ipynb", ".py", ".rs", ".sh", ".ts"),
+    *(".cfg", ".cmake", ".css", ".html", ".ini", ".md", ".rst", ".svg", ".toml", ".yaml", ".yml"),
+}
 
 
 @dataclass
@@ -26,6 +31,9 @@ def read_all(paths: Iterable[Path], options: Options) -> Batch:
     batch = Batch()
     for given in paths:
         for path in _files(given, batch) if given.is_dir() else [given]:
+            if path != given and path.suffix.lower() in _SOURCES:
+                batch.passed_over.append(path)
+                continue
             try:
                 batch.readings.append(read_file(path, options))
             except InputError as error:

@@ -21,6 +21,7 @@ _REFERENCES = (
 )
 _NOT_UNITS = {"min", "Min", "MIN", "h", "H", "b", "B", "S"}
 _IMPL_WORDS = re.compile(r"torch|triton|liger|blas|cudnn|cutlass|hugging|gems|apex|eager|baseline|naive", re.IGNORECASE)
+_MOST_AXES = 8
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _BRACKETED = re.compile(r"(.*?) ?(?:\((.*)\)|\[(.*)\])")
 _KINDS = {
@@ -49,6 +50,17 @@ def plain(value: Any) -> Any:
     if value is None or isinstance(value, int):
         return value
     return shorten(re.sub(r"^torch\.(?=(b?float|u?int|complex|bool)\w*$)", "", _ADDRESS.sub("", str(value))))
+
+
+def sizes_apart(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Rename `dim=4096` to `dim_size`. It is no axis, and a slower, larger case must not read as a layout cliff."""
+
+    def is_size(name: str, value: Any) -> bool:
+        items = value if isinstance(value, list | tuple) else [value]
+        large = any(isinstance(item, int | float) and item >= max(_MOST_AXES, len(items)) for item in items)
+        return name in ("dim", "dims", "axis") and large and f"{name}_size" not in params
+
+    return {f"{name}_size" if is_size(name, value) else name: value for name, value in params.items()}
 
 
 def from_repr(text: str) -> Any:

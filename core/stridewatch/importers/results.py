@@ -8,7 +8,7 @@ from stridewatch.cases import spell
 from stridewatch.errors import InputError
 from stridewatch.importers.drafts import Measurement
 from stridewatch.importers.errors import quoted
-from stridewatch.importers.names import impl_name, plain, shorten
+from stridewatch.importers.names import impl_name, plain, shorten, sizes_apart
 from stridewatch.importers.notes import Notes
 from stridewatch.importers.options import Options, by_name
 from stridewatch.schema.case import Case
@@ -67,7 +67,7 @@ class ResultBuilder:
         op = shorten(measurement.op)
         if not op:
             raise InputError("a benchmark has no name")
-        params = dict(measurement.params)
+        params = sizes_apart(measurement.params)
         if measurement.metric:
             params["measure" if "metric" in params else "metric"] = measurement.metric
         impl = impl_name(measurement.impl or "") or self._options.impl or DEFAULT_IMPL
@@ -78,7 +78,7 @@ class ResultBuilder:
         if stated := shorten(measurement.unit or "", 255):
             if chosen and parse_unit(chosen) != parse_unit(stated):
                 self._notes.count("rows that keep the unit which the file states, whatever --unit says")
-            return stated
+            return stated.lower().rstrip(".") if parse_unit(stated).canonical == TIME else stated
         if chosen:
             return chosen
         subject, name = (f" for {quoted(measurement.metric)}", "NAME=") if measurement.metric else ("", "")

@@ -9,6 +9,7 @@ from typing import Any
 
 from stridewatch.errors import InputError
 from stridewatch.importers.commits import CommitFinder
+from stridewatch.importers.decoding.tables import fold
 from stridewatch.importers.drafts import Draft
 from stridewatch.importers.errors import quoted
 from stridewatch.importers.names import device_kind, impl_name, likely_reference, shorten
@@ -90,6 +91,8 @@ def _reference(results: list[Result], options: Options, notes: Notes) -> str | N
     impls = {result.case.impl for result in results}
     if options.reference:
         reference = impl_name(options.reference)
+        if reference not in impls:
+            reference = next((impl for impl in sorted(impls) if fold(impl) == fold(reference)), reference)
         if reference not in impls:
             notes.count(f"runs that have no impl {quoted(reference)} to be the reference")
         return reference

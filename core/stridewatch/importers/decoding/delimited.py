@@ -43,6 +43,7 @@ class Layout:
     separator: str
     line: int
     titles: list[str]
+    regular: bool
     has_numbers: bool
 
 
@@ -57,10 +58,16 @@ def find_layout(text: str) -> Layout | None:
             continue
         header = _header(rows)
         if header and (score := len(header.filled) * sum(len(row.cells) == len(header.cells) for row in rows)) > most:
-            below = [row for row in rows if row.line > header.line]
-            numeric = sum(len(row.cells) == len(header.cells) and any(map(is_number, row.cells[1:])) for row in below)
-            best, most = Layout(separator, header.line, header.cells, 0 < numeric >= len(below) / 2), score
+            best, most = _layout(separator, header, [row for row in rows if row.line > header.line]), score
     return best
+
+
+def _layout(separator: str, header: _Row, below: list[_Row]) -> Layout:
+    # Rows of another width are a fault of the table where there are few, and a sign of prose where there are many.
+    fitting = [row for row in below if len(row.filled) > 1 and len(row.cells) >= len(header.filled) - 1]
+    numeric = sum(any(map(is_number, row.cells[1:])) for row in fitting)
+    regular = len(fitting) >= 0.8 * (len(below) - 2)
+    return Layout(separator, header.line, header.cells, regular, numeric >= max(len(fitting) / 2, 1))
 
 
 def read_delimited(text: str, layout: Layout, options: Options, notes: Notes) -> Table:
@@ -125,8 +132,7 @@ def _header(rows: list[_Row]) -> _Row | None:
 
 
 def _is_units(row: _Row) -> bool:
-    cells = [cell.strip("()[]") for cell in row.filled if not is_blank(cell)]
-    return bool(cells) and all(map(known_unit, cells))
+    return all(known_unit(cell.strip("()[]")) or not cell.strip("-") for cell in row.filled)
 
 
 def _with_units(titles: list[str], body: list[_Row]) -> list[str]:

@@ -12,11 +12,12 @@ _STRING = r'"(?:[^"\\]++|\\.)*+(?P<closed>")?'
 _COMMENT = r"//[^\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?"
 _STRUCTURE = re.compile(rf"{_STRING}|{_COMMENT}|[][{{}}]", re.DOTALL)
 _LIBERTY = re.compile(
-    rf"{_STRING}|(?P<drop>{_COMMENT}|,(?=\s*+[]}}]))|(?P<nan>-?\b(?i:nan)\b(?:\(ind\))?)|(?P<inf>\b(?i:inf)\b)",
+    rf"{_STRING}|(?P<drop>{_COMMENT}|,(?=(?:\s++|{_COMMENT})*+[]}}])|[\xa0\x00])|(?P<nan>-?\b(?i:nan)\b(?:\(ind\))?)|(?P<inf>\b(?i:inf)\b)",
     re.DOTALL,
 )
 _ESCAPE = re.compile(r'\\(["\\/bfnrt]|u[0-9a-fA-F]{4})?')
 _BETWEEN = re.compile(r"[\s;]*+")
+_TOOL_OUTPUT = re.compile(r'BENCHMARK_DATA|^ *"benchmarks": \[', re.MULTILINE)
 _START = re.compile(
     r"""^[ \t]*+
     (?:(?:(?:var|let|const)[ ]+)?[\w.]*BENCHMARK_DATA\s*+=\s*+)?
@@ -31,8 +32,16 @@ def find_documents(text: str, notes: Notes) -> list[Any]:
     if start is None:
         return []
     before = text[: start.start()]
-    notes.leave_out("lines before the JSON", sum(1 for line in before.split("\n") if line.strip()))
-    return parse_documents(text[start.end() :], notes, first_line=before.count("\n") + 1)
+    others = [line for line in before.split("\n") if line.strip() and not line.lstrip().startswith("//")]
+    try:
+        documents = parse_documents(text[start.end() :], notes, first_line=before.count("\n") + 1)
+    except InputError as error:
+        # A bracket that opens a line of some other text proves nothing.
+        if others and not isinstance(error, CutShort) and not _TOOL_OUTPUT.search(text, start.start()):
+            return []
+        raise
+    notes.leave_out("lines before the JSON", len(others))
+    return documents
 
 
 def parse_documents(text: str, notes: Notes, first_line: int = 1) -> list[Any]:

@@ -14,12 +14,10 @@ from stridewatch.importers.options import DecimalMark
 LARGEST = 1e30
 
 _NO_VALUE = re.compile(r"|-+|[+-]?(nan|inf|infinity)|n/?a|<na>|null|none|oom|#[a-z/0]+[!?]?", re.IGNORECASE)
+_GRAMMAR = r"[+-]?(?=[{0}]?\d)(?:[1-9]\d?\d?([{1} '])\d\d\d(?:\1\d\d\d)*|\d*)(?:[{0}]\d*)?(?:[eE][+-]?\d+)?"
 _GRAMMARS: dict[DecimalMark, re.Pattern[str]] = {
-    mark: re.compile(
-        rf"[+-]?(?=[{decimal}]?\d)(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|\d*)(?:[{decimal}]\d*)?(?:[eE][+-]?\d+)?",
-        re.ASCII,
-    )
-    for mark, decimal, group in (("point", ".", ","), ("comma", ",", "."))
+    "point": re.compile(_GRAMMAR.format(".", ","), re.ASCII),
+    "comma": re.compile(_GRAMMAR.format(",", "."), re.ASCII),
 }
 _TO_PYTHON = {"point": str.maketrans("", "", ", '"), "comma": str.maketrans(",", ".", ". '")}
 

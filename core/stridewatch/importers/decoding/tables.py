@@ -95,7 +95,11 @@ class Table:
         # `64,64` is more likely a shape than a fraction, unless the rest of the table has decimal commas.
         commas = elsewhere == {"comma"} or (self.separator == ";" and self._mark(column) == "comma")
         mark = self.options.decimal or ("comma" if commas and "point" not in column.marks else "point")
-        return [cell_value(cell, mark) for cell in column.cells]
+        values = [cell_value(cell, mark) for cell in column.cells]
+        texts = [value for value in values if isinstance(value, str)]
+        if 0 < len(texts) < len(values) / 2 and any(type(value) in (int, float) for value in values):
+            self.notes.say(f"the parameter {quoted(column.title)} is mostly numbers, but also {quoted(texts[0])}")
+        return values
 
     def moments(self, column: Column | None) -> list[datetime | None]:
         cells = self.texts(column)
@@ -117,6 +121,20 @@ class Table:
         if len(marks) == 1:
             return marks.pop()
         return None if marks or self.separator == ";" or any("," in cell for cell in column.filled) else "point"
+
+
+def fold(title: str) -> str:
+    """A column's title as a name that resaving cannot change: `Seq Len` is `seq_len`."""
+    return title.lower().replace(" ", "_")
+
+
+def folded_names(titles: list[str]) -> list[str]:
+    """Titles folded, but for those that would become one, as `N` and `n` would."""
+    if repeated := [title for title, count in Counter(titles).items() if count > 1]:
+        raise InputError(f"two columns are named {quoted(repeated[0])}")
+    folded = [fold(title) for title in titles]
+    uses = Counter(folded)
+    return [name if uses[name] == 1 else title for name, title in zip(folded, titles, strict=True)]
 
 
 def cell_value(text: str, mark: DecimalMark = "point") -> Any:

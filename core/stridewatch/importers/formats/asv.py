@@ -16,7 +16,7 @@ from stridewatch.importers.errors import quoted
 from stridewatch.importers.names import from_repr, named_device, take_impl
 from stridewatch.importers.source import Importer, Record, Source, first_item
 from stridewatch.schema.run import MAX_RESULTS
-from stridewatch.units import BYTES, parse_unit
+from stridewatch.units import BYTES, Better, parse_unit
 
 _UNITS_BY_PREFIX = {r"time_|timeraw_|Time[A-Z_]": "s", r"(peak)?mem_|(Peak)?Mem[A-Z_]": "B"}
 
@@ -126,7 +126,7 @@ def _measure(name: str, entry: _Entry, described: _Described | None) -> Iterator
     if len(set(names)) != len(axes):
         names = [f"param{number}" for number in range(1, len(axes) + 1)]
     unit = _unit(name, described)
-    better = "lower" if unit and parse_unit(unit).canonical == BYTES else None
+    better: Better | None = "lower" if unit and parse_unit(unit).canonical == BYTES else None
     for combination, value, samples in zip(itertools.product(*axes), values, _samples(entry, count), strict=True):
         params = dict(zip(names, map(from_repr, combination), strict=False))
         measurement = Measurement(name, [], unit, take_impl(params), params, better=better)

@@ -12,14 +12,14 @@ from stridewatch.importers.decoding.numbers import Figure
 from stridewatch.importers.drafts import Draft, Measurement
 from stridewatch.importers.errors import CutShort, quoted
 from stridewatch.importers.names import from_repr
-from stridewatch.importers.source import Importer, Record, Source
+from stridewatch.importers.source import Importer, Record, Source, first_item
 
+_IMPL = "flag_gems"
 _LOGGED = re.compile(r"^[^{\n]{0,200}?\bINFO\b[^{\n]{0,200}(\{.*)", re.MULTILINE)
 _HEADING = re.compile(
     r"^Operator:? (\S+) +Performance Test \(dtype=([^,)\s]+), ?mode=(\w+)(?:, ?level=\w+)?\)", re.MULTILINE
 )
 _PRINTED_ROW = re.compile(r"(SUCCESS|FAILED) +(\S+) +(\S+) [^\[({]*+(.*)")
-_BRACKETS = {"[": 1, "(": 1, "{": 1, "]": -1, ")": -1, "}": -1}
 _OLD_MODES = {"cuda": "kernel", "cpu": "operator"}
 
 
@@ -40,12 +40,17 @@ class _Record(Record):
     dtype: str | None = None
     mode: str | None = None
     result: list[_Row]
+    failure: str | None = None
 
 
 def _recognises(source: Source) -> bool:
     if _is_log(source):
         return '"op_name"' in source.text or "Benchmark record logger" in source.text
-    return bool(_HEADING.search(source.text)) or ('"latency_base"' in source.text and any(_wrapped(source.objects)))
+    if _HEADING.search(source.text):
+        return True
+    if '"latency_base"' in source.text and any(_wrapped(source.objects)):
+        return True
+    return {"result", "test_case", "details"} <= first_item(source.first).keys()
 
 
 def _is_log(source: Source) -> bool:
@@ -62,7 +67,10 @@ def _read(source: Source) -> Iterator[Draft]:
     for record in map(_Record.model_validate, records):
         mode = (record.mode or "kernel").lower()[:40]
         measurements = by_mode.setdefault(_OLD_MODES.get(mode, mode), [])
-        source.notes.leave_out("records with no rows", not record.result)
+        if record.failure:
+            measurements.append(Measurement(record.op_name, [], "ms", _IMPL, status="crashed", message=record.failure))
+        elif not record.result:
+            source.notes.leave_out("records with no rows")
         measurements += [measurement for row in record.result for measurement in _measure(record, row, source)]
     for mode in sorted(by_mode or ["kernel"]):
         yield Draft("flaggems", f"flaggems-{mode}", by_mode.get(mode, []), covers="ops")
@@ -85,11 +93,15 @@ def _logged(source: Source) -> Iterator[dict[str, Any]]:
 
 
 def _saved(source: Source) -> Iterator[dict[str, Any]]:
-    for document in source.objects:
-        for test in document.values():
-            if isinstance(test, dict) and isinstance(test.get("result"), str) and not any(_wrapped(test)):
-                source.notes.leave_out(f"tests with no timings, whose result is {quoted(test['result'])}")
-    return _wrapped(source.objects)
+    records = list(_wrapped(source.objects))
+    mode = records[0].get("mode") if records else None
+    yield from records
+    for op, test in (pair for document in source.objects for pair in document.items()):
+        outcome = test.get("result") if isinstance(test, dict) else None
+        if outcome == "failed":
+            yield {"op_name": op, "mode": mode, "result": [], "failure": str(test.get("reason") or "the test failed")}
+        elif isinstance(outcome, str) and not any(_wrapped(test)):
+            source.notes.leave_out(f"tests with no timings, whose result is {quoted(outcome)}")
 
 
 def _wrapped(value: Any) -> Iterator[dict[str, Any]]:
@@ -109,7 +121,7 @@ def _printed(source: Source) -> list[dict[str, Any]]:
         if heading := _HEADING.match(line):
             records.append({"op_name": heading[1], "dtype": heading[2], "mode": heading[3], "result": []})
         elif records and line.startswith(("SUCCESS ", "FAILED  ")):
-            if not (row and row[4]) or sum(_BRACKETS.get(character, 0) for character in row[4]):
+            if not (row and row[4]) or _is_open(row[4]):
                 if number == len(lines):
                     raise CutShort(f"line {number} stops before its shapes end")
                 raise InputError(f"line {number} is not a whole row of FlagGems' table")
@@ -121,6 +133,10 @@ def _printed(source: Source) -> list[dict[str, Any]]:
     return records
 
 
+def _is_open(text: str) -> bool:
+    return sum(map(text.count, "[({")) > sum(map(text.count, "])}"))
+
+
 def _shapes(text: str) -> Any:
     text = re.sub(r"torch\.Size\((\[[^]]*\])\)", r"\1", text.strip())
     return from_repr(re.sub(r"(?<!['\"])\btorch\.\w+", r"'\g<0>'", text))
@@ -129,14 +145,14 @@ def _shapes(text: str) -> Any:
 def _measure(record: _Record, row: _Row, source: Source) -> Iterator[Measurement]:
     shapes = next((shapes for shapes in (row.shape_detail, row.shape, row.legacy_shape) if shapes is not None), None)
     params = {name: value for name, value in {"dtype": record.dtype, "shapes": shapes}.items() if value is not None}
-    gems = Measurement(record.op_name, [row.latency], "ms", "flag_gems", params)
+    gems = Measurement(record.op_name, [row.latency], "ms", _IMPL, params)
     yield replace(gems, status="crashed", message=row.error_msg) if row.error_msg and math.isnan(row.latency) else gems
     yield replace(gems, impl="torch", samples=[row.latency_base])
     # A rate of zero was not computed.
     for impl, metric, unit, value in (
-        ("flag_gems", "gbps", "GB/s", row.gbps),
+        (_IMPL, "gbps", "GB/s", row.gbps),
         ("torch", "gbps", "GB/s", row.gbps_base),
-        ("flag_gems", "tflops", "TFLOPS", row.tflops),
+        (_IMPL, "tflops", "TFLOPS", row.tflops),
     ):
         if value > 0 and source.wants(metric):
             yield replace(gems, impl=impl, metric=metric, unit=unit, samples=[value])

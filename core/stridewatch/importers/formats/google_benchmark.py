@@ -14,6 +14,7 @@ from stridewatch.importers.decoding.tables import Table, cell_value
 from stridewatch.importers.drafts import Draft, Measurement
 from stridewatch.importers.names import named_device, split_unit
 from stridewatch.importers.source import Importer, Record, Source, first_item
+from stridewatch.schema.run import Status
 
 _AGGREGATE = re.compile(r"(.+)_(mean|median|stddev|cv|BigO|RMS)")
 _NAMED_ARGUMENT = re.compile(r"([^:]+):([^:]+)")
@@ -117,7 +118,7 @@ def _measure(name: str, row: _Row, source: Source) -> Iterator[Measurement]:
     op, params = _split_name(name)
     measurement = Measurement(op, [row.real_time], row.time_unit, params=params, usual_unit="ns")
     if row.error_occurred or row.skipped:
-        status = "crashed" if row.error_occurred else "skipped"
+        status: Status = "crashed" if row.error_occurred else "skipped"
         yield replace(measurement, status=status, message=row.error_message or row.skip_message)
         return
     yield measurement

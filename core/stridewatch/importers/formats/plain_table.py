@@ -9,12 +9,12 @@ from typing import Any
 from stridewatch.errors import InputError
 from stridewatch.importers.decoding.documents import parse_documents
 from stridewatch.importers.decoding.numbers import is_blank, is_number, to_float
-from stridewatch.importers.decoding.tables import Column, Table
+from stridewatch.importers.decoding.tables import Column, Table, folded_names
 from stridewatch.importers.decoding.text import keyword
 from stridewatch.importers.drafts import Draft, Measurement, NamedCommit
 from stridewatch.importers.errors import NeedsFlag, quoted
 from stridewatch.importers.names import DEVICE_KEYS, IMPL_KEYS, looks_like_impl, split_unit
-from stridewatch.importers.source import Importer, Source
+from stridewatch.importers.source import Importer, Source, first_item
 from stridewatch.schema.run import Status
 from stridewatch.units import Better, parse_unit
 
@@ -36,7 +36,7 @@ _ROLES = {
     "environment": ("environment",),
 }
 _VALUE_KEYS = (
-    *("samples", "value", "median", "median_time", "time_median", "gpu_time", "time", "latency", "duration"),
+    *("samples", "value", "median", "p50", "median_time", "time_median", "gpu_time", "time", "latency", "duration"),
     *("runtime", "elapsed", "mean", "mean_time", "avg", "average", "result", "throughput", "bandwidth", "score"),
 )
 # Columns that describe a measurement, and so would cut its history if they were parameters.
@@ -65,6 +65,15 @@ def _base(title: str) -> str:
 
 
 def _recognises(source: Source) -> bool:
+    if source.objects:
+        # A tool's report may have a key such as `duration`, but it nests its results.
+        nested = (
+            key for key, value in source.first.items() if first_item(value) and keyword(key) not in _ROLES["params"]
+        )
+        if any(nested):
+            return False
+    elif source.layout is None or not source.layout.regular:
+        return False
     if any(_base(title) in _VALUE_KEYS for title in source.titles) or source.keys & {
         *_ROLES["unit"],
         *_ROLES["commit"],
@@ -92,7 +101,7 @@ def _read(source: Source) -> Iterator[Draft]:
     drafts = list(_drafts(table, roles, source))
     for column in measured:
         name, unit = split_unit(column.title)
-        metric = None if [column] == primary else name
+        metric = None if [column] == primary else name.lower()
         for case, draft, samples in zip(rows, drafts, _samples(column, table), strict=True):
             stated = unit or (case.unit if column in primary else None)
             draft.measurements.append(replace(case, samples=samples, unit=stated, metric=metric or case.metric))
@@ -157,7 +166,7 @@ def _names_a_metric(title: str) -> bool:
 def _cases(table: Table, roles: dict[str, Column], inputs: list[Column], source: Source) -> Iterator[Measurement]:
     cells = {role: table.texts(roles.get(role)) for role in _ROLES}
     impls = table.labels(roles.get("impl"))
-    values = {_param_name(column, inputs): table.values(column) for column in inputs}
+    values = dict(zip(folded_names([column.title for column in inputs]), map(table.values, inputs), strict=True))
     for row, place in enumerate(table.places):
         op = cells["op"][row] if "op" in roles else source.op
         status, better = keyword(cells["status"][row]), keyword(cells["better"][row])
@@ -182,13 +191,6 @@ def _cases(table: Table, roles: dict[str, Column], inputs: list[Column], source:
             status=_STATUSES[status],
             message=cells["message"][row],
         )
-
-
-def _param_name(column: Column, inputs: list[Column]) -> str:
-    """In lower case, unless that would make two columns one, as with `N` and `n`."""
-    if sum(other.title == column.title for other in inputs) > 1:
-        raise InputError(f"two columns are named {quoted(column.title)}")
-    return column.key if column.key and sum(other.key == column.key for other in inputs) == 1 else column.title
 
 
 def _nested(value: Any, table: Table) -> Any:

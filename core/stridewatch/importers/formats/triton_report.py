@@ -5,12 +5,10 @@ Recent versions end each impl's name with the plot's y label, in brackets. Older
 
 import itertools
 import re
-from collections import Counter
 from collections.abc import Iterator
 
-from stridewatch.errors import InputError
 from stridewatch.importers.decoding.numbers import is_number
-from stridewatch.importers.decoding.tables import Column, Table
+from stridewatch.importers.decoding.tables import Column, Table, fold, folded_names
 from stridewatch.importers.drafts import Draft, Measurement
 from stridewatch.importers.errors import NeedsFlag, quoted
 from stridewatch.importers.names import looks_like_impl, split_unit
@@ -21,23 +19,23 @@ _LABELLED = re.compile(r"(.+) \(((?:[^()]|\([^()]*\))*)\)")
 
 
 def _recognises(source: Source) -> bool:
-    return not source.objects and source.layout is not None and source.layout.has_numbers
+    return not source.objects and source.layout is not None and source.layout.regular and source.layout.has_numbers
 
 
 def _read(source: Source) -> Iterator[Draft]:
     table = source.table
-    if repeated := [title for title, count in Counter(column.title for column in table.columns).items() if count > 1]:
-        raise InputError(f"two columns are named {quoted(repeated[0])}")
     inputs = _inputs(table, source)
+    names = folded_names([column.title for column in inputs])
     params = [
-        {column.title: value for column, value in zip(inputs, row, strict=True) if value is not None}
+        {name: value for name, value in zip(names, row, strict=True) if value is not None}
         for row in zip(*map(table.values, inputs), strict=True)
     ]
     series = _series([column for column in table.columns if column not in inputs], source)
     labelled = _share_a_label(series)
     measurements = []
-    for column in series:
+    for column, name in zip(series, folded_names([column.title for column in series]), strict=True):
         impl, unit = _impl_and_unit(column.title, labelled=labelled)
+        impl = fold(impl) if name == fold(column.title) else impl
         values = zip(table.numbers(column), params, strict=True)
         measurements += [Measurement(source.op, [value], unit, impl, case) for value, case in values]
     yield Draft(source.op, "triton-perf-report", measurements)
@@ -66,19 +64,25 @@ def _inputs(table: Table, source: Source) -> list[Column]:
     inputs = list(itertools.takewhile(lambda column: _label(column) is None, table.columns))
     rest = table.columns[len(inputs) :]
     marked = _share_a_label(rest) and not any(looks_like_impl(column.title) for column in inputs)
-    if not (inputs and marked):
-        inputs = list(itertools.takewhile(lambda column: _may_be_input(column, table), table.columns))
-        distinct = len(set(zip(*(column.cells for column in inputs), strict=True))) == len(table.places)
-        after = table.columns[len(inputs) :]
-        # Rows may repeat, but then the next column could be an input that holds fractions.
-        if not (inputs and after and (distinct or looks_like_impl(after[0].title))):
-            raise NeedsFlag(
-                "nothing tells the input columns from the results: name the inputs, "
-                f"as in --inputs {quoted(table.columns[0].title)}"
-            )
-        names = ", ".join(column.title for column in inputs)
-        source.notes.say(f"the leading columns of text or whole numbers ({names}) are the inputs; else pass --inputs")
+    if inputs and marked:
+        return inputs
+    inputs = _leading_inputs(table.columns, table)
+    if not inputs and looks_like_impl(table.columns[0].title):
+        inputs = _leading_inputs(table.columns[::-1], table)
+    if not inputs:
+        raise NeedsFlag("nothing tells the input columns from the results: name the inputs, as in --inputs M,N")
+    names = ", ".join(column.title for column in inputs)
+    source.notes.say(f"columns of text or whole numbers ({names}) were taken as the inputs; else pass --inputs")
     return inputs
+
+
+def _leading_inputs(columns: list[Column], table: Table) -> list[Column]:
+    """The inputs at the start of these columns, or none where that is in doubt."""
+    inputs = list(itertools.takewhile(lambda column: _may_be_input(column, table), columns))
+    after = columns[len(inputs) :]
+    distinct = len(set(zip(*(column.cells for column in inputs), strict=True))) == len(table.places)
+    # Rows may repeat, but then the next column could be an input that holds fractions.
+    return inputs if after and (distinct or looks_like_impl(after[0].title)) else []
 
 
 def _may_be_input(column: Column, table: Table) -> bool:
