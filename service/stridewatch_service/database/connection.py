@@ -1,0 +1,68 @@
+"""The connection pool, and one transaction at a time from it."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import TypeVar
+
+import anyio
+from anyio.to_thread import run_sync
+from sqlalchemy import URL, create_engine, make_url
+from sqlalchemy.exc import ArgumentError
+from sqlalchemy.orm import Session, sessionmaker
+
+from stridewatch.errors import InputError
+
+T = TypeVar("T")
+
+_REQUEST_CONNECTIONS = 8
+_BACKGROUND_CONNECTIONS = 6
+
+
+def parse_url(text: str) -> URL:
+    """A PostgreSQL URL in any usual spelling, for psycopg 3."""
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        raise InputError("the database URL is not of the form postgresql://USER:PASSWORD@HOST/DATABASE") from None
+    if url.get_backend_name() not in ("postgres", "postgresql"):
+        raise InputError(f"the database must be PostgreSQL, not {url.get_backend_name()}")
+    return url.set(drivername="postgresql+psycopg")
+
+
+class Database:
+    def __init__(self, url: URL) -> None:
+        self.engine = create_engine(
+            url,
+            pool_size=_REQUEST_CONNECTIONS + _BACKGROUND_CONNECTIONS,
+            max_overflow=0,
+            pool_pre_ping=True,
+            pool_use_lifo=True,
+            hide_parameters=True,
+            connect_args={"connect_timeout": 5, "application_name": "stridewatch"},
+        )
+        self.sessions = sessionmaker(self.engine, expire_on_commit=False)
+        # Requests queue here, on the event loop. Were they to queue at the pool, they would take up the very
+        # threads that the holders of connections need to finish.
+        self._turns = anyio.Semaphore(_REQUEST_CONNECTIONS)
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Session]:
+        """A session that commits on leaving. Use it from a thread, as FastAPI does for a plain `def`."""
+        async with self._turns:
+            session = self.sessions()
+            try:
+                yield session
+                await run_sync(session.commit)
+            finally:
+                with anyio.CancelScope(shield=True):
+                    await run_sync(session.close)
+
+    async def run(self, work: Callable[[Session], T]) -> T:
+        """Do some work in a transaction of its own, for routes that must hold no connection while they wait."""
+
+        def transact() -> T:
+            with self.sessions.begin() as session:
+                return work(session)
+
+        async with self._turns:
+            return await run_sync(transact)
