@@ -1,0 +1,1 @@
+"""The commit graph, as far as runs have told it."""

@@ -1,0 +1,142 @@
+"""The service's own jobs.
+
+Each is claimed, done and deleted in one transaction. If the process dies, the row's lock goes with it and
+another process takes the job at once, with none of the first attempt's writes in place.
+"""
+
+import logging
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+from sqlalchemy import exists, func, insert, select
+from sqlalchemy.orm import Session, aliased
+
+from stridewatch_service.database.connection import Database
+from stridewatch_service.database.signals import Signals, signal
+from stridewatch_service.jobs.models import Job
+from stridewatch_service.web.problems import is_outage
+
+log = logging.getLogger(__name__)
+
+_LOOK_EVERY = 1.0
+
+
+class TryAgain(Exception):
+    """An expected failure of a task, which is logged with no traceback."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """How to do one kind of job. `pauses` are the seconds before each retry; after the last, `give_up` is called."""
+
+    do: Callable[[Session, Job], None]
+    pauses: tuple[float, ...] = (1, 5)
+    give_up: Callable[[Session, Job], None] | None = None
+
+
+def enqueue(
+    session: Session,
+    project_id: int,
+    kind: str,
+    payload: Mapping[str, Any],
+    *,
+    lane: str | None = None,
+    delay: float = 0,
+) -> None:
+    not_before = func.now() + timedelta(seconds=delay)
+    session.execute(
+        insert(Job).values(project_id=project_id, kind=kind, payload=dict(payload), lane=lane, not_before=not_before)
+    )
+    if not delay:
+        signal(session, f"job:{kind}")
+
+
+def do_next(session: Session, kind: str, task: Task) -> bool:
+    """Do the oldest job of a kind that is due. Returns False where there is none."""
+    earlier = aliased(Job)
+    waits_its_turn = exists().where(earlier.lane == Job.lane, earlier.state == "queued", earlier.id < Job.id)
+    job = session.scalar(
+        select(Job)
+        .where(Job.kind == kind, Job.state == "queued", Job.not_before <= func.now(), ~waits_its_turn)
+        .order_by(Job.id)
+        .limit(1)
+        .with_for_update(skip_locked=True)
+    )
+    if job is None:
+        return False
+    try:
+        with session.begin_nested():
+            task.do(session, job)
+    except Exception as error:
+        if is_outage(error):
+            raise
+        log.warning("%s job %d failed: %s", kind, job.id, error, exc_info=not isinstance(error, TryAgain))
+        _retry_or_give_up(session, job, task, error)
+    else:
+        session.delete(job)
+    return True
+
+
+def _retry_or_give_up(session: Session, job: Job, task: Task, error: Exception) -> None:
+    job.error = f"{type(error).__name__}: {error}"[:2000].replace("\x00", "")
+    if job.attempts < len(task.pauses):
+        job.not_before = func.clock_timestamp() + timedelta(seconds=task.pauses[job.attempts])
+    else:
+        job.state = "failed"
+        if task.give_up:
+            task.give_up(session, job)
+    job.attempts += 1
+
+
+class Background:
+    """A thread for each kind of job, so that a slow webhook never holds up a verdict, and one for each chore.
+
+    A chore is called every second in every service process, and must be safe beside itself.
+    """
+
+    def __init__(
+        self,
+        database: Database,
+        signals: Signals,
+        tasks: Mapping[str, Task],
+        chores: Mapping[str, Callable[[Session], None]],
+    ) -> None:
+        self._database, self._signals = database, signals
+        self._stopping = threading.Event()
+        steps: dict[str, Callable[[Session], object]] = dict(chores)
+        steps |= {kind: partial(do_next, kind=kind, task=task) for kind, task in tasks.items()}
+        self._threads = [
+            threading.Thread(target=self._repeat, args=(name, step), name=name, daemon=True)
+            for name, step in steps.items()
+        ]
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._signals.stop()
+        for thread in self._threads:
+            thread.join(timeout=3)
+
+    def _repeat(self, name: str, step: Callable[[Session], object]) -> None:
+        woken = threading.Event()
+        with self._signals.subscribed(f"job:{name}", woken.set):
+            while not self._stopping.is_set():
+                woken.clear()
+                if not self._attempt(name, step) and not self._stopping.is_set():
+                    woken.wait(_LOOK_EVERY)
+
+    def _attempt(self, name: str, step: Callable[[Session], object]) -> bool:
+        """Whether there may be more to do at once."""
+        try:
+            with self._database.sessions.begin() as session:
+                return bool(step(session))
+        except Exception as error:
+            log.warning("%s is held up: %s", name, str(error).partition("\n")[0], exc_info=not is_outage(error))
+            return False

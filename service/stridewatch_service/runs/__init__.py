@@ -1,0 +1,1 @@
+"""Runs: taking them in, keeping them whole, and listing them."""

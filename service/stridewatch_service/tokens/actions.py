@@ -1,0 +1,52 @@
+import hashlib
+import secrets
+
+from sqlalchemy import func, select, update
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from stridewatch.schema.project import IssuedToken, NewToken, TokenInfo
+from stridewatch_service.database.locks import Lock, hold
+from stridewatch_service.errors import NotFound
+from stridewatch_service.projects.models import Project
+from stridewatch_service.tokens.models import Token
+
+
+def digest_of(secret: str) -> bytes:
+    """A fast hash is enough: an issued token is 256 random bits, so there is nothing to guess."""
+    return hashlib.sha256(secret.encode(errors="replace")).digest()
+
+
+def new_secret() -> str:
+    return f"sw_{secrets.token_urlsafe(32)}"
+
+
+def issue_token(session: Session, project: Project, new: NewToken) -> IssuedToken:
+    secret = new_secret()
+    token = Token(project_id=project.id, name=new.name, role=new.role, digest=digest_of(secret))
+    session.add(token)
+    session.flush()
+    return IssuedToken(**TokenInfo.model_validate(token).model_dump(), token=secret)
+
+
+def revoke_token(session: Session, project: Project, token_id: int) -> None:
+    revoke = update(Token).values(revoked_at=func.coalesce(Token.revoked_at, func.now()))
+    if session.scalar(revoke.where(Token.id == token_id, Token.project_id == project.id).returning(Token.id)) is None:
+        raise NotFound(f"project {project.name} has no token {token_id}")
+
+
+def ensure_admin_token(session: Session, given: str | None) -> str | None:
+    """Make `given` the admin token, in place of any other. With none given or stored, make one and return it."""
+    hold(session, Lock.START_UP)
+    current = (Token.project_id.is_(None), Token.revoked_at.is_(None))
+    if given is None and session.scalar(select(Token.id).where(*current)):
+        return None
+    secret = given or new_secret()
+    session.execute(update(Token).where(*current).values(revoked_at=func.now()))
+    admin = {"project_id": None, "name": "admin", "role": "admin", "revoked_at": None}
+    session.execute(
+        insert(Token)
+        .values(**admin, digest=digest_of(secret))
+        .on_conflict_do_update(index_elements=["digest"], set_=admin)
+    )
+    return None if given else secret

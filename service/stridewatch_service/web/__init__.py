@@ -1,0 +1,1 @@
+"""What all routes share: problem documents, body limits, paging and sessions."""
