@@ -1,0 +1,16 @@
+from typing import Any
+
+from sqlalchemy import ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column
+
+from stridewatch_service.database.base import Base, Key, Now
+
+
+class RuleRow(Base):
+    __tablename__ = "rules"
+
+    id: Mapped[Key]
+    project_id: Mapped[int] = mapped_column(ForeignKey("projects.id"), index=True)
+    rule: Mapped[dict[str, Any]]
+    created_by: Mapped[str]
+    created_at: Mapped[Now]

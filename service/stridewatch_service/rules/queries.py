@@ -1,0 +1,26 @@
+from datetime import UTC, datetime
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from stridewatch.schema.base import Page
+from stridewatch.schema.rules import Rule, StoredRule
+from stridewatch_service.projects.models import Project
+from stridewatch_service.rules.models import RuleRow
+from stridewatch_service.web.paging import Paging, page_of
+
+
+def stored_rule(row: RuleRow) -> StoredRule:
+    rule = Rule.model_validate(row.rule)
+    expired = rule.expires is not None and rule.expires <= datetime.now(UTC)
+    return StoredRule(id=row.id, rule=rule, created_by=row.created_by, expired=expired)
+
+
+def list_rules(session: Session, project: Project, paging: Paging) -> Page[StoredRule]:
+    return page_of(session, select(RuleRow).where(RuleRow.project_id == project.id), RuleRow.id, paging, stored_rule)
+
+
+def rules_in_force(session: Session, project_id: int) -> list[Rule]:
+    """Oldest first."""
+    rows = session.scalars(select(RuleRow).where(RuleRow.project_id == project_id).order_by(RuleRow.id))
+    return [stored.rule for stored in map(stored_rule, rows) if not stored.expired]

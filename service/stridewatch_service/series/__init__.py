@@ -1,0 +1,1 @@
+"""Series: each case's points over time, and the changes in them."""

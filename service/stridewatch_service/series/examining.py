@@ -1,0 +1,98 @@
+"""The background job that looks for change points, shortly after runs of the default branch arrive."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from sqlalchemy import delete, func, insert, select, update
+from sqlalchemy.orm import Session
+
+from stridewatch.analysis.changes import Change as Detected
+from stridewatch.analysis.changes import detect_many
+from stridewatch.analysis.past import History
+from stridewatch_service.alerts.from_changes import raise_alerts
+from stridewatch_service.database.locks import Lock, hold
+from stridewatch_service.jobs.background import Task, enqueue
+from stridewatch_service.jobs.models import Job
+from stridewatch_service.runs.models import RunRow
+from stridewatch_service.series import mainline
+from stridewatch_service.series.arrays import ID, Ids, point_matrix
+from stridewatch_service.series.found import Found, describe_found
+from stridewatch_service.series.mainline import MainlineRun
+from stridewatch_service.series.models import Change, Roster, Summary
+
+EXAMINE = "examine"
+_DELAY = 2.0  # seconds, so that a burst of runs is examined once
+_CONTEXT = 200  # runs before the oldest new one
+_MOST_POINTS = 1_500_000  # held at once, which bounds the job's memory
+_POINTS_A_PASS = 250_000
+_EDGE = 30  # runs at the start of a window that has been cut, where a change is seen with too little before it
+
+
+def queue_examining(session: Session, row: RunRow) -> None:
+    lane = f"{EXAMINE}:{row.stream_id}"
+    # The lock keeps a waiting job from starting before this run is committed. One that has started is passed over.
+    waiting = select(Job.id).where(Job.lane == lane, Job.state == "queued").limit(1)
+    if session.scalar(waiting.with_for_update(read=True, skip_locked=True)) is None:
+        enqueue(session, row.project_id, EXAMINE, {"stream": row.stream_id}, lane=lane, delay=_DELAY)
+
+
+def examine(session: Session, stream_id: int) -> None:
+    unexamined = select(RunRow.id, RunRow.commit_time, RunRow.result_count).join(Summary)
+    new = session.execute(unexamined.where(RunRow.stream_id == stream_id, ~Summary.examined)).all()
+    if not new:
+        return
+    since_oldest = (RunRow.stream_id == stream_id, RunRow.mainline, RunRow.commit_time >= min(run[1] for run in new))
+    wanted = _CONTEXT + session.execute(select(func.count()).where(*since_oldest)).scalar_one()
+    depth = min(wanted, max(_CONTEXT // 2, _MOST_POINTS // max(run[2] for run in new)))
+    runs = mainline.newest(session, stream_id, depth)[::-1]
+    edge = _EDGE if len(runs) == depth else 0
+    series_ids = _series_of(session, runs)
+    points = point_matrix(session, [run.id for run in runs], series_ids)
+    history = History([run.as_past() for run in runs], points, np.zeros(len(series_ids), np.intp))
+    found = [
+        one
+        for one in describe_found(session, runs, history, series_ids, dict(_detect(history)))
+        if one.change.index >= edge
+    ]
+
+    hold(session, Lock.STREAM, stream_id)
+    _replace_changes(session, runs[edge:], found)
+    raise_alerts(session, runs, found)
+    session.execute(update(Summary).where(Summary.run_id.in_([run[0] for run in new])).values(examined=True))
+
+
+def _series_of(session: Session, runs: list[MainlineRun]) -> Ids:
+    used = select(Summary.roster_id).where(Summary.run_id.in_([run.id for run in runs]))
+    rosters = session.scalars(select(Roster.series_ids).where(Roster.id.in_(used)))
+    return np.unique(np.frombuffer(b"".join(rosters), ID))
+
+
+def _detect(history: History) -> Iterator[tuple[int, list[Detected]]]:
+    passes = math.ceil(history.points.size / _POINTS_A_PASS)
+    for columns in np.array_split(np.arange(history.points.shape[1]), passes):
+        part = replace(history, points=history.points[:, columns], since=history.since[columns])
+        yield from ((int(columns[column]), changes) for column, changes in detect_many(part).items())
+
+
+def _replace_changes(session: Session, runs: list[MainlineRun], found: list[Found]) -> None:
+    session.execute(delete(Change).where(Change.run_id.in_([run.id for run in runs])))
+    rows = {
+        (one.series.id, one.first.id): {
+            "series_id": one.series.id,
+            "run_id": one.first.id,
+            "good_sha": one.last_good.sha,
+            "kind": one.change.kind,
+            "before": one.change.before,
+            "after": one.change.after,
+            "ratio": one.ratio,
+            "software_change": one.software_change,
+        }
+        for one in found
+    }
+    if rows:
+        session.execute(insert(Change), list(rows.values()))
+
+
+TASK = Task(lambda session, job: examine(session, job.payload["stream"]))

@@ -1,0 +1,49 @@
+"""Asking for a verdict, and storing it."""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import func, select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from stridewatch.schema.verdict import Verdict
+from stridewatch_service.database.packing import pack
+from stridewatch_service.database.signals import signal
+from stridewatch_service.jobs.background import enqueue
+from stridewatch_service.runs.models import RunRow
+from stridewatch_service.verdicts.models import VerdictRow
+
+JUDGE = "judge"
+_RECENT_RUNS = 50
+
+
+def queue_judging(session: Session, row: RunRow) -> None:
+    """Have a run judged, or judged again. Until then its verdict is not ready."""
+    row.status = None
+    enqueue(session, row.project_id, JUDGE, {"run": row.id}, lane=f"stream:{row.stream_id}")
+
+
+def rejudge_latest(session: Session, project_id: int) -> None:
+    """After a change of settings, judge again the newest run of each branch among the project's recent runs."""
+    recent = (
+        select(RunRow).where(RunRow.project_id == project_id).order_by(RunRow.id.desc()).limit(_RECENT_RUNS).subquery()
+    )
+    latest = select(func.max(recent.c.id)).group_by(recent.c.stream_id, recent.c.branch)
+    for row in session.scalars(select(RunRow).where(RunRow.id.in_(latest)).order_by(RunRow.id)).all():
+        queue_judging(session, row)
+
+
+def store_verdict(session: Session, row: RunRow, verdict: Verdict, baseline_id: int | None) -> None:
+    values = {
+        "baseline_id": baseline_id,
+        "by_ancestry": verdict.baseline is not None and verdict.baseline.relation != "by_time",
+        "failing": sum(finding.fails for finding in verdict.findings),
+        "data": pack(verdict.model_dump_json().encode()),
+        "judged_at": datetime.now(UTC),
+    }
+    upsert = insert(VerdictRow).values(run_id=row.id, **values)
+    session.execute(
+        upsert.on_conflict_do_update(index_elements=["run_id"], set_={name: upsert.excluded[name] for name in values})
+    )
+    row.status = verdict.status
+    signal(session, f"verdict:{row.uuid}")

@@ -1,0 +1,48 @@
+"""The verdict on any two stored runs, computed on request."""
+
+import contextlib
+from uuid import UUID
+
+from sqlalchemy import ColumnElement, or_, select
+from sqlalchemy.orm import Session
+
+from stridewatch.analysis.judge import judge, past_of
+from stridewatch.schema.verdict import Verdict
+from stridewatch_service.errors import Invalid, NotFound
+from stridewatch_service.projects.models import Project
+from stridewatch_service.rules.queries import rules_in_force
+from stridewatch_service.runs.content import load_run
+from stridewatch_service.runs.models import RunRow
+
+_CANDIDATES = 100
+
+
+def runs_named(session: Session, project: Project, name: str) -> list[RunRow]:
+    """The newest runs that a run id, a branch, a tag, or a sha or its first seven digits stands for."""
+    names: ColumnElement[bool] = or_(RunRow.branch == name, RunRow.tags.contains([name]))
+    if len(name) >= 7:
+        names = or_(names, RunRow.sha.startswith(name.lower(), autoescape=True))
+    with contextlib.suppress(ValueError):
+        names = RunRow.uuid == UUID(name)
+    query = select(RunRow).where(RunRow.project_id == project.id, names)
+    rows = session.scalars(
+        query.order_by(RunRow.dirty, RunRow.commit_time.desc(), RunRow.id.desc()).limit(_CANDIDATES)
+    ).all()
+    if not rows:
+        raise NotFound(f"project {project.name} has no run with the id, commit, branch or tag {name[:100]!r}")
+    return list(rows)
+
+
+def comparable_pair(session: Session, project: Project, base: str, head: str) -> tuple[RunRow, RunRow]:
+    """The newest run of `head` that has a run of `base` in its stream, after that run."""
+    bases = {row.stream_id: row for row in reversed(runs_named(session, project, base))}
+    for row in runs_named(session, project, head):
+        if row.stream_id in bases:
+            return bases[row.stream_id], row
+    raise Invalid("the two have no runs with the same suite, device model, timer and environment")
+
+
+def compare(session: Session, project: Project, base: str, head: str) -> Verdict:
+    before, after = (load_run(session, row) for row in comparable_pair(session, project, base, head))
+    rules = rules_in_force(session, project.id)
+    return judge(after, past_of(before, after, rules), rules)
