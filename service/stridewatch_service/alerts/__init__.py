@@ -1,0 +1,1 @@
+"""Alerts: findings that people track across runs."""

@@ -1,0 +1,132 @@
+"""Alerts for what only history shows: small steps, and creep that no single commit trips."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from stridewatch.analysis.grouping import group
+from stridewatch.cases import describe_case
+from stridewatch.patterns import parse_pattern
+from stridewatch.schema.rules import Rule
+from stridewatch.schema.verdict import Finding
+from stridewatch.units import format_value
+from stridewatch_service.alerts.actions import SERVICE, add_event, open_alert
+from stridewatch_service.alerts.levels import is_back, is_same_step
+from stridewatch_service.alerts.models import ACTIVE, Alert, AlertCaseRow
+from stridewatch_service.rules.queries import rules_in_force
+from stridewatch_service.runs.models import RunRow
+from stridewatch_service.series.arrays import run_points
+from stridewatch_service.series.found import Found
+from stridewatch_service.series.mainline import MainlineRun
+from stridewatch_service.series.queries import load_series
+
+_DRIFT = 5  # runs by which a change's estimated place may move as more runs arrive
+_TOGETHER = 2  # runs within which steps of different series are taken to have one cause
+
+
+def raise_alerts(session: Session, runs: Sequence[MainlineRun], found: Sequence[Found]) -> None:
+    """`runs` is the examined window, oldest first. Hold the stream's lock."""
+    worse = [one for one in found if one.ratio > 1]
+    if not worse:
+        return
+    rules = rules_in_force(session, session.get_one(RunRow, runs[-1].id).project_id)
+    new = [one for one in _without_alert(session, runs, worse) if _passes(one, rules)]
+    for cluster in _clusters(new):
+        _raise(session, cluster)
+
+
+def _without_alert(session: Session, runs: Sequence[MainlineRun], worse: Sequence[Found]) -> Iterator[Found]:
+    index_of = {run.id: index for index, run in enumerate(runs)}
+    query = select(AlertCaseRow.series_id, Alert.run_id, AlertCaseRow.after, AlertCaseRow.fixed).join(Alert)
+    had = defaultdict(list)
+    in_stream = Alert.stream_id == worse[0].series.stream_id
+    for series_id, run_id, level, fixed in session.execute(query.where(in_stream, AlertCaseRow.kind == "regression")):
+        had[series_id].append((index_of.get(run_id), level, fixed))
+    for one in worse:
+        change = one.change
+        if not any(
+            (index is not None and change.start - _DRIFT <= index <= change.index + _DRIFT)
+            or (not fixed and is_same_step(change.before, change.after, level))
+            for index, level, fixed in had[one.series.id]
+        ):
+            yield one
+
+
+def _passes(found: Found, rules: Sequence[Rule]) -> bool:
+    case = found.series.case
+    own = [rule for rule in rules if rule.kind in (None, "regression") and parse_pattern(rule.pattern).matches(case)]
+    thresholds = [rule.threshold for rule in own if rule.threshold]
+    return not any(rule.mute for rule in own) and found.ratio > (thresholds[-1] if thresholds else 1)
+
+
+def _clusters(found: Sequence[Found]) -> Iterator[list[Found]]:
+    """Steps at nearly one commit, and creeps over spans that overlap."""
+    for kind, reach in (("step", _TOGETHER), ("creep", 0)):
+        clusters: list[dict[int, Found]] = []
+        for one in sorted((one for one in found if one.change.kind == kind), key=lambda one: one.change.index):
+            last = clusters[-1] if clusters else None
+            if (
+                last
+                and one.series.id not in last
+                and one.change.start <= next(iter(last.values())).change.index + reach
+            ):
+                last[one.series.id] = one
+            else:
+                clusters.append({one.series.id: one})
+        yield from (list(cluster.values()) for cluster in clusters)
+
+
+def _raise(session: Session, cluster: list[Found]) -> None:
+    row = session.get_one(RunRow, cluster[-1].first.id)
+    same_commit = select(Alert).where(Alert.run_id.in_({one.first.id for one in cluster}), Alert.kind == "regression")
+    for alert in session.scalars(same_commit.where(Alert.state.in_(ACTIVE)).limit(1)):
+        if cluster[0].change.kind == "step":
+            return _extend(session, alert, cluster)
+    own = run_points(session, row.id)
+    assert own is not None
+    findings = [
+        Finding(kind="regression", case=one.series.case, ratio=one.ratio, message=_sentence(one), position=number)
+        for number, one in enumerate(cluster)
+    ]
+    for cause in group(findings, [series.case for series in load_series(session, own.series_ids)]):
+        members = [cluster[finding.position or 0] for finding in cause.findings]
+        first = session.get_one(RunRow, max(members, key=lambda one: one.change.index).first.id)
+        last_good = min(members, key=lambda one: one.change.start).last_good
+        open_alert(session, first, cause.title, list(map(_case_row, members)), last_good.sha, from_history=True)
+    return None
+
+
+def _extend(session: Session, alert: Alert, cluster: list[Found]) -> None:
+    """A commit's large effects show at once, and its small ones only after some runs. They are one alert."""
+    had = set(session.scalars(select(AlertCaseRow.series_id).where(AlertCaseRow.alert_id == alert.id)))
+    for case in map(_case_row, cluster):
+        case.alert_id = alert.id
+        session.merge(case)
+    alert.case_count = len(had | {one.series.id for one in cluster})
+    add_event(session, alert, SERVICE, None, f"Later runs show the same step in {len(cluster)} more of its cases.")
+
+
+def _case_row(found: Found) -> AlertCaseRow:
+    change = found.change
+    return AlertCaseRow(
+        series_id=found.series.id,
+        kind="regression",
+        message=_sentence(found),
+        ratio=found.ratio,
+        before=change.before,
+        after=change.after,
+        fixed=any(is_back(change.before, change.after, level) for level in found.later_levels),
+    )
+
+
+def _sentence(found: Found) -> str:
+    change = found.change
+    before, after = (format_value(value, found.series.unit) for value in (change.before, change.after))
+    how = f"crept over {change.index - change.start + 1} runs" if change.kind == "creep" else "stepped"
+    cause = f" Its likely cause: {found.software_change}." if found.software_change else ""
+    return (
+        f"{describe_case(found.series.case)} {how} from {before} to {after}, {found.ratio - 1:.1%} worse, "
+        f"between {found.last_good.sha[:8]} and {found.first.sha[:8]}.{cause}"
+    )

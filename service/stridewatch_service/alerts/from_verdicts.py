@@ -1,0 +1,191 @@
+"""What the verdict on a run of the default branch does to alerts: opens, narrows, withdraws and fixes them."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+from sqlalchemy import select, tuple_
+from sqlalchemy.orm import Session
+
+from stridewatch.analysis.grouping import group
+from stridewatch.analysis.judge import PEERS
+from stridewatch.analysis.points import STATUSES
+from stridewatch.schema.run import Run
+from stridewatch.schema.verdict import Finding, Verdict
+from stridewatch_service.alerts.actions import SERVICE, add_event, move, open_alert
+from stridewatch_service.alerts.levels import is_back, is_same_step
+from stridewatch_service.alerts.models import Alert, AlertCaseRow
+from stridewatch_service.runs.models import RunRow
+from stridewatch_service.series import mainline
+from stridewatch_service.series.arrays import RunPoints
+
+# One slow change often shows as all three. The first that an impl has leads its alert, and the others join it.
+_SLOW_KINDS = ("regression", "slower_than_reference", "layout_cliff")
+_WRONG_KINDS = ("incorrect", "crashed")
+_CLEAR_RUNS_TO_FIX = {"regression": 2, "slower_than_reference": 3, "layout_cliff": 3, "incorrect": 1, "crashed": 1}
+
+
+@dataclass(frozen=True)
+class _Tracked:
+    alert: Alert
+    case: AlertCaseRow
+
+
+@dataclass(frozen=True)
+class _Judged:
+    row: RunRow
+    run: Run
+    own: RunPoints
+    verdict: Verdict
+
+    @cached_property
+    def shown(self) -> dict[tuple[int, str], Finding]:
+        """The findings, by series and kind."""
+        placed = [(finding.position, finding) for finding in self.verdict.findings if finding.position is not None]
+        return {(int(self.own.series_ids[position]), finding.kind): finding for position, finding in placed}
+
+    @cached_property
+    def positions(self) -> dict[int, int]:
+        return {series_id: position for position, series_id in enumerate(self.own.series_ids.tolist())}
+
+    @property
+    def baseline_sha(self) -> str | None:
+        return self.verdict.baseline.sha if self.verdict.baseline else None
+
+
+def update_alerts(session: Session, row: RunRow, run: Run, own: RunPoints, verdict: Verdict, *, again: bool) -> None:
+    """`again` is set where the run has been judged before. Hold the stream's lock."""
+    judged = _Judged(row, run, own, verdict)
+    unfixed = select(Alert).where(Alert.stream_id == row.stream_id, Alert.state != "fixed")
+    alerts = {alert.id: alert for alert in session.scalars(unfixed)}
+    cases = session.scalars(select(AlertCaseRow).where(AlertCaseRow.alert_id.in_(alerts)))
+    tracked = [_Tracked(alerts[case.alert_id], case) for case in cases]
+    if again:
+        _revise(session, judged, tracked)
+    elif tracked and _is_newest(session, row):
+        _notice_fixes(session, judged, tracked)
+    _open_new(session, judged, _unreported(session, judged, tracked))
+
+
+def _is_newest(session: Session, row: RunRow) -> bool:
+    later = tuple_(RunRow.commit_time, RunRow.id) > (row.commit_time, row.id)
+    return not mainline.newest(session, row.stream_id, 1, later)
+
+
+def _by_alert(tracked: list[_Tracked]) -> dict[Alert, list[AlertCaseRow]]:
+    cases = defaultdict(list)
+    for one in tracked:
+        cases[one.alert].append(one.case)
+    return cases
+
+
+def _revise(session: Session, judged: _Judged, tracked: list[_Tracked]) -> None:
+    """A nearer baseline or a confirmation can narrow, or take back, the alerts that this run opened."""
+    for alert, cases in _by_alert(tracked).items():
+        if alert.run_id != judged.row.id or alert.from_history:
+            continue
+        findings = [judged.shown[key] for case in cases if (key := (case.series_id, case.kind)) in judged.shown]
+        if not findings and alert.state == "open" and not judged.verdict.confirming:
+            move(session, alert, SERVICE, "false_alarm", "Its run no longer shows it, now that it is judged again.")
+        elif any(not finding.known for finding in findings) and alert.bad_sha == judged.row.sha:
+            alert.good_sha = judged.baseline_sha
+
+
+def _notice_fixes(session: Session, judged: _Judged, tracked: list[_Tracked]) -> None:
+    for alert, cases in _by_alert(tracked).items():
+        for case in cases:
+            _count_clear_run(judged, case)
+        # A case that the suite no longer has cannot hold an alert open once the others are fixed.
+        present = [case for case in cases if case.series_id in judged.positions or judged.row.filters]
+        if present and all(case.fixed for case in present) and alert.state != "false_alarm":
+            quiet = judged.row.source != "measured"
+            move(session, alert, SERVICE, "fixed", f"No longer shown at {judged.row.sha[:8]}.", quiet=quiet)
+
+
+def _count_clear_run(judged: _Judged, case: AlertCaseRow) -> None:
+    if (position := judged.positions.get(case.series_id)) is None:
+        return
+    point = judged.own.points[position]
+    if (case.series_id, case.kind) in judged.shown:
+        clear = False
+    elif STATUSES[point["status"]] not in (("ok", "checked") if case.kind in _WRONG_KINDS else ("ok",)):
+        return
+    else:
+        clear = case.kind != "regression" or is_back(case.before, case.after, float(point["value"]))
+    needed = 1 if (case.series_id, "improvement") in judged.shown else _CLEAR_RUNS_TO_FIX[case.kind]
+    case.clear_runs = case.clear_runs + 1 if clear else 0
+    case.fixed = clear and (case.fixed or case.clear_runs >= needed)
+
+
+def _unreported(session: Session, judged: _Judged, tracked: list[_Tracked]) -> list[Finding]:
+    """The findings that deserve an alert and have none."""
+    live = defaultdict(list)
+    for one in tracked:
+        if not one.case.fixed or one.alert.run_id == judged.row.id:
+            live[one.case.series_id, one.case.kind].append(one)
+    unreported, harmless = {}, PEERS | {judged.run.reference}
+    for key, finding in judged.shown.items():
+        if finding.fails or (finding.known and not finding.muted and finding.case.impl not in harmless):
+            same = [one for one in live[key] if _is_same(judged, finding, one)]
+            for one in same:
+                _move_earlier(session, judged, one.alert, finding)
+            if not same:
+                unreported[key] = finding
+    if unreported:
+        # A known finding raises an alert only if it never had one, as when its mute has just expired.
+        had = select(AlertCaseRow.series_id, AlertCaseRow.kind, Alert.run_id).join(Alert)
+        for series_id, kind, run_id in session.execute(had.where(Alert.stream_id == judged.row.stream_id)):
+            if (series_id, kind) in unreported and (unreported[series_id, kind].known or run_id == judged.row.id):
+                del unreported[series_id, kind]
+    return list(unreported.values())
+
+
+def _is_same(judged: _Judged, finding: Finding, tracked: _Tracked) -> bool:
+    if finding.kind != "regression" or tracked.alert.run.sha == judged.row.sha:
+        return True
+    case = _case_row(judged, finding)
+    return is_same_step(case.before, case.after, tracked.case.after)
+
+
+def _move_earlier(session: Session, judged: _Judged, alert: Alert, finding: Finding) -> None:
+    """A run that arrives late can show that the trouble began before the alert says."""
+    row = judged.row
+    if row.commit_time < alert.run.commit_time and not finding.known and alert.bad_sha == alert.run.sha:
+        alert.run, alert.run_id, alert.bad_sha, alert.good_sha = row, row.id, row.sha, judged.baseline_sha
+        add_event(session, alert, SERVICE, None, f"An earlier commit, {row.sha[:8]}, has it too.")
+
+
+def _open_new(session: Session, judged: _Judged, findings: list[Finding]) -> None:
+    if not findings:
+        return
+    leading: dict[tuple[str, str], str] = {}
+    for kind in reversed(_SLOW_KINDS):
+        leading |= {_impl(finding): kind for finding in findings if finding.kind == kind}
+    leaders, followers = [], defaultdict(list)
+    for finding in findings:
+        if finding.kind in _SLOW_KINDS and finding.kind != leading[_impl(finding)]:
+            followers[_impl(finding)].append(finding)
+        else:
+            leaders.append(finding)
+    for cause in group(leaders, [result.case for result in judged.run.results]):
+        members = list(cause.findings)
+        if cause.kind in _SLOW_KINDS:
+            for impl in dict.fromkeys(map(_impl, cause.findings)):
+                members += followers.pop(impl, [])
+        good_sha = None if all(finding.known for finding in cause.findings) else judged.baseline_sha
+        open_alert(session, judged.row, cause.title, [_case_row(judged, finding) for finding in members], good_sha)
+
+
+def _impl(finding: Finding) -> tuple[str, str]:
+    return finding.case.op, finding.case.impl
+
+
+def _case_row(judged: _Judged, finding: Finding) -> AlertCaseRow:
+    assert finding.position is not None
+    series_id = int(judged.own.series_ids[finding.position])
+    row = AlertCaseRow(series_id=series_id, kind=finding.kind, message=finding.message, ratio=finding.ratio)
+    if finding.kind == "regression" and finding.ratio:
+        higher = judged.run.results[finding.position].direction == "higher"
+        row.after = float(judged.own.points["value"][finding.position])
+        row.before = row.after * finding.ratio if higher else row.after / finding.ratio
+    return row
