@@ -1,8 +1,12 @@
+import importlib.util
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+# The GPU tests also run on machines that have only the runner's packages.
+pytest_plugins = ["tests.service_fixtures"] if importlib.util.find_spec("sqlalchemy") else []
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=50, suppress_health_check=list(HealthCheck)

@@ -1,0 +1,1 @@
+"""Exporting a whole project, and restoring it."""

@@ -1,0 +1,1 @@
+"""The runner fleet: jobs that runners lease, confirmation and bisection."""

@@ -1,0 +1,1 @@
+"""Running the service: health, metrics, logs, backups and retention."""

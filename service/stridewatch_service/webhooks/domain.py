@@ -1,0 +1,3 @@
+from stridewatch_service.domain import Domain
+
+DOMAIN = Domain()
