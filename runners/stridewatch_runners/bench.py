@@ -1,0 +1,144 @@
+"""Measures a suite: `run_suite(BenchOptions("index_add", device="cpu"))`. This process never imports torch."""
+
+import shlex
+import time
+import uuid
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from stridewatch.errors import InputError, StridewatchError
+from stridewatch.patterns import parse_pattern
+from stridewatch.schema.run import Commit, Result, Run
+from stridewatch_runners.precompile import precompile, useful_jobs
+from stridewatch_runners.process import Worker
+from stridewatch_runners.protocol import Describe, Fault, Machine, MakePlan, Plan, Start, plain_text
+from stridewatch_runners.suites import suite_label
+from stridewatch_runners.supervisor import Supervisor
+
+# A first call may compile and autotune.
+_TIMEOUTS_S = {"cpu": 60.0, "cuda": 180.0}
+_OUT_OF_TIME = Fault(status="skipped", cause="budget", message="the time budget ran out before this case")
+_INTERRUPTED = Fault(status="skipped", cause="interrupted", message="the run was interrupted before this case")
+
+
+@dataclass(frozen=True)
+class BenchOptions:
+    """The options of `stridewatch bench` that bear on measuring. Times are in seconds."""
+
+    suite: str
+    device: str | None = None
+    filters: Sequence[str] = ()
+    layouts: Sequence[str] = ()
+    samples: int | None = None
+    budget: float | None = None
+    timeout: float | None = None
+    compile_jobs: int | None = None
+    profiler: bool = True
+    commit: Commit | None = None
+    environment: str = "default"
+
+
+class Observer:
+    """Hears how a run is going. This one ignores it all."""
+
+    def stage(self, name: str, total: int) -> None:
+        """A stage of so many steps begins."""
+
+    def advance(self, result: Result | None = None) -> None:
+        """One step is done."""
+
+    def output(self, text: str) -> None:
+        """The suite's code printed something."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with what had been measured by then."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__()
+        self.run = run
+
+
+def run_suite(options: BenchOptions, observer: Observer | None = None) -> Run:
+    """Check and time a suite in fresh worker processes. Raises InputError where it cannot be loaded."""
+    observer = observer or Observer()
+    deadline = None if options.budget is None else time.monotonic() + options.budget
+    with open_worker(options, observer) as worker:
+        plan = plan_suite(worker, options)
+        timeout = options.timeout or _TIMEOUTS_S[str(worker.device)]
+        if jobs := _compile_jobs(options, plan, worker):
+            observer.stage("Compiling", len(plan.groups))
+            precompile(Start(suite=options.suite), worker.device, plan.groups, jobs, timeout, observer.advance)
+        machine = worker.ask(Describe(), Machine)
+        supervisor = Supervisor(worker, timeout, observer.advance)
+        observer.stage("Measuring", sum(len(group.impls) for group in plan.groups))
+        try:
+            supervisor.run(plan.groups, deadline)
+        except KeyboardInterrupt:
+            raise Interrupted(_assemble(options, machine, plan, supervisor, _INTERRUPTED)) from None
+        except StridewatchError as error:
+            # A suite that loaded once no longer does. What was measured still stands.
+            if not supervisor.results:
+                raise
+            stopped = Fault(status="crashed", cause="worker", message=f"no worker could go on: {error}")
+            return _assemble(options, machine, plan, supervisor, stopped)
+    return _assemble(options, machine, plan, supervisor, _OUT_OF_TIME)
+
+
+def open_worker(options: BenchOptions, observer: Observer) -> Worker:
+    suite_label(options.suite)
+    for pattern in options.filters:
+        parse_pattern(pattern)
+    if options.device not in (None, *_TIMEOUTS_S):
+        raise InputError(f"the device must be cpu or cuda, not {options.device!r}")
+    start = Start(suite=options.suite, samples=options.samples, profiler=options.profiler)
+    return Worker(start, options.device, observer.output)
+
+
+def plan_suite(worker: Worker, options: BenchOptions) -> Plan:
+    return worker.ask(MakePlan(filters=list(options.filters), layouts=list(options.layouts)), Plan)
+
+
+def _compile_jobs(options: BenchOptions, plan: Plan, worker: Worker) -> int:
+    if options.compile_jobs is not None:
+        return options.compile_jobs
+    return useful_jobs(len(plan.groups)) if worker.device == "cuda" and options.budget is None else 0
+
+
+def _assemble(options: BenchOptions, machine: Machine, plan: Plan, supervisor: Supervisor, unreached: Fault) -> Run:
+    cases = [group.case(impl) for group in plan.groups for impl in group.impls]
+    results = [supervisor.results.get(case.id) or unreached.result(case) for case in cases] + plan.settled
+    command = ["stridewatch", "bench", options.suite, "--device", machine.device.kind]
+    command += [word for layout in options.layouts for word in ("--layout", layout)]
+    for result in results:
+        result.reproduce = plain_text(shlex.join([*command, "--filter", f"id={result.case.id}"]))
+        if result.timer == machine.timer:
+            result.timer = None
+            result.model_fields_set.discard("timer")
+    return Run(
+        format=1,
+        id=uuid.uuid4(),
+        commit=options.commit,
+        device=machine.device,
+        timer=machine.timer,
+        environment=options.environment,
+        suite=suite_label(options.suite),
+        filters=list(options.filters),
+        time=datetime.now(UTC),
+        software=machine.software,
+        copy_gbps=machine.copy_gbps,
+        warnings=[plain_text(text) for text in _warnings(options, machine, results) + supervisor.warnings][:100],
+        results=results,
+    )
+
+
+def _warnings(options: BenchOptions, machine: Machine, results: Sequence[Result]) -> list[str]:
+    counts = Counter(warning for result in results for warning in result.warnings)
+    warnings = [f"{warning} ({count} of {len(results)} cases)" for warning, count in counts.items()]
+    if options.profiler and machine.timer.startswith("events"):
+        warnings.append("The profiler (CUPTI) does not work here, so CUDA events timed this run.")
+    if cut := sum(result.cause == _OUT_OF_TIME.cause for result in results):
+        warnings.append(f"The time budget ran out with {cut} of {len(results)} cases left.")
+    return warnings

@@ -1,0 +1,1 @@
+"""Checking: what a call should return, and whether it did that and nothing else."""

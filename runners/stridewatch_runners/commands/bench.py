@@ -1,0 +1,193 @@
+"""`stridewatch bench`"""
+
+import os
+import re
+import sys
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from pydantic import TypeAdapter, ValidationError
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from stridewatch.analysis.judge import judge
+from stridewatch.ci.commit import current_commit
+from stridewatch.cli.options import ProjectOption, UrlOption
+from stridewatch.client import Client
+from stridewatch.errors import InputError, StridewatchError
+from stridewatch.git import read_commit
+from stridewatch.reports.terminal import print_verdict
+from stridewatch.runfiles import write_run
+from stridewatch.schema.base import Label
+from stridewatch.schema.run import MAX_SAMPLES, Commit, Result, Run
+from stridewatch_runners.bench import BenchOptions, Interrupted, Observer, run_suite
+from stridewatch_runners.commands.suite_options import DeviceOption, FilterOption, LayoutOption, SuiteArgument
+from stridewatch_runners.suites import suite_path
+from stridewatch_runners.table import print_results, printable
+
+_RUNS = Path(".stridewatch/runs")
+_INTERRUPTED = 130
+_LOG_WIDTH = 120
+_LOG_INTERVAL_S = 15
+_A_WEEK_S = 7 * 24 * 3600
+
+
+def command(
+    suite: SuiteArgument,
+    device: DeviceOption = None,
+    out: Annotated[Path | None, typer.Option(help=f"The run file. Default: a new one in {_RUNS}.")] = None,
+    post: Annotated[bool, typer.Option("--post", help="Send the run to the service.")] = False,
+    filters: FilterOption = None,
+    layouts: LayoutOption = None,
+    samples: Annotated[
+        int | None, typer.Option(min=1, max=MAX_SAMPLES, help="Take this many a case. Default: until it is tight.")
+    ] = None,
+    budget: Annotated[float | None, typer.Option(min=0, help="Seconds after which no more cases start.")] = None,
+    timeout: Annotated[
+        float | None, typer.Option(min=0.1, max=_A_WEEK_S, help="Seconds for one call. Default: 180, or 60 on a CPU.")
+    ] = None,
+    compile_jobs: Annotated[
+        int | None, typer.Option(min=0, max=64, help="Processes that compile first. Default: by cores, on a GPU.")
+    ] = None,
+    profiler: Annotated[bool, typer.Option("--profiler/--events", help="What times a GPU.")] = True,
+    commit: Annotated[str | None, typer.Option(help="The commit to file the run under. Default: HEAD.")] = None,
+    branch: Annotated[str | None, typer.Option(help="Default: the checkout's, or the CI job's.")] = None,
+    environment: Annotated[str, typer.Option(help="Runs are compared only within one environment.")] = "default",
+    verbose: Annotated[bool, typer.Option("--verbose", help="Show what the suite's code prints.")] = False,
+    project: ProjectOption = None,
+    url: UrlOption = None,
+) -> None:
+    """Check and time a suite under many layouts. Exits 0 once the run is written, whatever it found."""
+    options = BenchOptions(
+        suite=suite,
+        device=device and device.value,
+        filters=filters or (),
+        layouts=layouts or (),
+        samples=samples,
+        budget=budget,
+        timeout=timeout,
+        compile_jobs=compile_jobs,
+        profiler=profiler,
+        commit=_commit(suite_path(suite).parent if suite.endswith(".py") else None, commit, branch, required=post),
+        environment=_label(environment, "--environment"),
+    )
+    if post:
+        with Client(url, project=project) as client:
+            client.project_info()
+    path = _writable(out or _new_path(suite))
+    run = _measure(options, path, verbose)
+    console = Console(highlight=False, width=None if sys.stdout.isatty() else _LOG_WIDTH)
+    try:
+        print_results(run, console)
+        print_verdict(judge(run), console, [result.case for result in run.results])
+        console.print(Text(printable(f"Wrote {path}")), soft_wrap=True)
+    finally:
+        if post:
+            console.print(Text(f"Posted {_post(run, path, url, project)}"), soft_wrap=True)
+
+
+def _measure(options: BenchOptions, path: Path, verbose: bool) -> Run:
+    try:
+        with _Progress(verbose) as progress:
+            run = run_suite(options, progress)
+    except Interrupted as interrupted:
+        write_run(interrupted.run, path)
+        typer.echo(f"Interrupted. What was measured is in {path}", err=True)
+        raise typer.Exit(_INTERRUPTED) from None
+    write_run(run, path)
+    return run
+
+
+def _post(run: Run, path: Path, url: str | None, project: str | None) -> str:
+    try:
+        with Client(url, project=project) as client:
+            client.post_run(run)
+            return client.run_page(run.id)
+    except StridewatchError as error:
+        raise StridewatchError(f"{error}. The run is safe: post it later with `stridewatch import {path}`") from None
+
+
+def _commit(suite_folder: Path | None, revision: str | None, branch: str | None, required: bool) -> Commit | None:
+    """The commit of the current folder, or else of the suite's."""
+    found, reasons = None, []
+    for folder in filter(None, [Path.cwd(), suite_folder]):
+        try:
+            found = current_commit(folder) if revision is None else read_commit(folder, revision)
+            break
+        except InputError as error:
+            reasons.append(error)
+    if found is None and revision is not None:
+        if not re.fullmatch(r"[0-9a-fA-F]{40}|[0-9a-fA-F]{64}", revision):
+            raise InputError(f"git does not know the commit {revision!r} here, so --commit needs its full sha")
+        found = Commit(sha=revision, time=datetime.now(UTC))
+    if found is None and required:
+        raise InputError(f"--post needs a commit: run in a git repository, or pass --commit SHA ({reasons[0]})")
+    if found is not None and branch is not None:
+        found.branch = _label(branch, "--branch")
+    return found
+
+
+def _label(text: str, option: str) -> str:
+    try:
+        return TypeAdapter(Label).validate_python(text)
+    except ValidationError:
+        raise InputError(f"{option} needs a name of 1 to 255 characters") from None
+
+
+def _new_path(suite: str) -> Path:
+    return _RUNS / f"{Path(suite).stem}-{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.getpid()}.json"
+
+
+def _writable(path: Path) -> Path:
+    """Find out now, and not after minutes of measuring."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.parent == _RUNS:
+            (_RUNS / ".gitignore").write_text("*\n")
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    if path.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder")
+    if not os.access(path if path.exists() and not path.is_file() else path.parent, os.W_OK):
+        raise InputError(f"cannot write {path}: permission denied")
+    return path
+
+
+class _Progress(Observer):
+    """A bar in a terminal, and a line now and then in a log."""
+
+    def __init__(self, verbose: bool) -> None:
+        self._verbose = verbose
+        self._console = Console(stderr=True, highlight=False)
+        columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+        self._bar = Progress(
+            *columns, console=self._console, transient=True, refresh_per_second=4, disable=not self._console.is_terminal
+        )
+        self._task = self._bar.add_task("Loading", total=None)
+        self._logged = time.monotonic()
+
+    def stage(self, name: str, total: int) -> None:
+        self._bar.reset(self._task, description=name, total=total)
+
+    def advance(self, result: Result | None = None) -> None:
+        self._bar.advance(self._task)
+        if not self._console.is_terminal and time.monotonic() - self._logged > _LOG_INTERVAL_S:
+            self._logged, task = time.monotonic(), self._bar.tasks[0]
+            self._console.print(f"{task.description}: {task.completed:.0f} of {task.total:.0f}")
+
+    def output(self, text: str) -> None:
+        for line in text.splitlines() if self._verbose else ():
+            self._console.print(Text(printable(line), "dim"), soft_wrap=True)
+
+    def __enter__(self) -> "_Progress":
+        if self._console.is_terminal:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        if self._console.is_terminal:
+            self._bar.stop()

@@ -1,0 +1,38 @@
+"""`stridewatch repro`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stridewatch.cases import describe_case
+from stridewatch.errors import InputError
+from stridewatch.runfiles import write_whole
+from stridewatch_runners.bench import BenchOptions, Observer, open_worker, plan_suite
+from stridewatch_runners.commands.suite_options import DeviceOption, FilterOption, LayoutOption, SuiteArgument
+from stridewatch_runners.protocol import Script, WriteScript
+from stridewatch_runners.table import printable
+
+
+def command(
+    suite: SuiteArgument,
+    device: DeviceOption = None,
+    filters: FilterOption = None,
+    layouts: LayoutOption = None,
+    out: Annotated[Path | None, typer.Option(help="Default: standard output.")] = None,
+) -> None:
+    """Write a standalone torch script for one case. Take a finding's command, and put `repro` for `bench`."""
+    options = BenchOptions(suite, device and device.value, filters or (), layouts or ())
+    with open_worker(options, Observer()) as worker:
+        groups = [group.only([impl]) for group in plan_suite(worker, options).groups for impl in group.impls]
+        if not groups:
+            raise InputError("the filter matches no case that can run")
+        if len(groups) > 1:
+            case = groups[0].case(groups[0].impls[0])
+            example = f"--filter id={case.id} for {printable(describe_case(case))}"
+            raise InputError(f"{len(groups)} cases match; pick one, such as {example}")
+        text = worker.ask(WriteScript(group=groups[0]), Script).text
+    if out is None:
+        typer.echo(text, nl=False)
+    else:
+        write_whole(out, text.encode())

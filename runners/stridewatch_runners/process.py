@@ -1,0 +1,186 @@
+"""The supervisor's handle on a worker, and on the process that forks a new one when it dies."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Self, TypeVar
+
+from stridewatch.errors import InputError
+from stridewatch_runners import protocol
+from stridewatch_runners.protocol import Fault, Message
+
+MessageT = TypeVar("MessageT", bound=Message)
+
+# Importing a suite may build a CUDA extension.
+LOAD_TIMEOUT_S = 900.0
+_EXIT_TIMEOUT_S = 30.0
+_SECRETS = re.compile(r"STRIDEWATCH_.*(TOKEN|SECRET|DATABASE_URL)", re.IGNORECASE)
+_DEFAULTS = {
+    # A pool of compilers would outlive a worker that is killed.
+    "TORCHINDUCTOR_COMPILE_THREADS": "1",
+    # Otherwise glibc's past decides whether an output costs page faults, and CPU times move with the case order.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**30),
+    "KINETO_LOG_LEVEL": "6",
+}
+
+
+class WorkerLost(Exception):
+    """The worker died, hung or gave up."""
+
+    def __init__(self, fault: Fault) -> None:
+        super().__init__(fault.message)
+        self.fault = fault
+
+
+class Worker:
+    """`number` counts the workers before the present one. `on_output` gets what the suite's code prints."""
+
+    def __init__(
+        self, start: protocol.Start, device: str | None, on_output: Callable[[str], None] | None = None
+    ) -> None:
+        self.number = -1
+        self.device = device
+        self._start, self._on_output = start, on_output
+        self._pid: int | None = None
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._read = 0
+        self._recent = ""
+        self._spawn()
+
+    def send(self, request: Message) -> None:
+        """Give a task to the worker, starting one if there is none."""
+        if self._pid is None:
+            self._fork()
+        with suppress(OSError):
+            request.send(self._connection)
+
+    def receive(self, timeout: float) -> Message:
+        try:
+            message = protocol.receive(self._connection) if self._connection.poll(timeout) else None
+        except (EOFError, OSError, ValueError, KeyError):
+            self._collect_output()
+            fault = _death("the worker was lost", self._recent)
+            self._respawn()
+            raise WorkerLost(fault) from None
+        self._collect_output()
+        match message:
+            case None:
+                self.stop()
+                reason = f"it did not finish within {timeout:.3g} s, and was stopped"
+                raise WorkerLost(Fault(status="crashed", cause="timeout", message=reason))
+            case protocol.Exited():
+                self._pid = None
+                raise WorkerLost(_death(_ending(message.code), self._recent))
+            case protocol.Broke():
+                self.stop()
+                raise WorkerLost(message.fault)
+            case protocol.Unusable():
+                raise InputError(message.reason)
+        self._recent = ""
+        return message
+
+    def ask(self, request: Message, kind: type[MessageT]) -> MessageT:
+        """Do a task that nothing can go on without."""
+        self.send(request)
+        return self._await(kind)
+
+    def stop(self) -> None:
+        """End the present worker. The next task gets a fresh one."""
+        if self._pid is None:
+            return
+        self._kill()
+        with suppress(EOFError, OSError, ValueError, KeyError):
+            while self._connection.poll(_EXIT_TIMEOUT_S):
+                if isinstance(protocol.receive(self._connection), protocol.Exited):
+                    return
+        self._respawn()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        self._shut_down()
+        self._log.close()
+
+    def _spawn(self) -> None:
+        ours, theirs = socket.socketpair()
+        inherited = {name: value for name, value in os.environ.items() if not _SECRETS.match(name)}
+        with theirs:
+            self._parent = subprocess.Popen(
+                [sys.executable, "-Pum", "stridewatch_runners.worker", str(theirs.fileno()), self.device or "auto"],
+                stdin=subprocess.DEVNULL,
+                stdout=self._log,
+                stderr=self._log,
+                pass_fds=[theirs.fileno()],
+                env=_DEFAULTS | inherited,
+            )
+        self._connection = Connection(ours.detach())
+
+    def _fork(self) -> None:
+        with suppress(OSError):
+            self._start.send(self._connection)
+        self._pid = self._await(protocol.Forked).pid
+        self.device = self._await(protocol.Ready).device
+        self.number += 1
+
+    def _await(self, kind: type[MessageT]) -> MessageT:
+        try:
+            while not isinstance(message := self.receive(LOAD_TIMEOUT_S), kind):
+                pass
+        except WorkerLost as lost:
+            raise InputError(f"cannot load {self._start.suite}: {' '.join(lost.fault.message.split())}") from None
+        return message
+
+    def _kill(self) -> None:
+        if self._pid is not None:
+            with suppress(ProcessLookupError):
+                os.kill(self._pid, signal.SIGKILL)
+        self._pid = None
+
+    def _shut_down(self) -> None:
+        """Let the parent reap its worker, so that the card is free when this returns."""
+        waiting = self._pid is not None
+        self._kill()
+        self._connection.close()
+        with suppress(subprocess.TimeoutExpired):
+            self._parent.wait(_EXIT_TIMEOUT_S if waiting else 0)
+        self._parent.kill()
+        self._parent.wait()
+
+    def _respawn(self) -> None:
+        self._shut_down()
+        self._spawn()
+
+    def _collect_output(self) -> None:
+        while chunk := os.pread(self._log.fileno(), 2**20, self._read):
+            self._read += len(chunk)
+            text = chunk.decode(errors="replace")
+            self._recent = (self._recent + text)[-20_000:]
+            if self._on_output:
+                self._on_output(text)
+
+
+def _ending(code: int) -> str:
+    if code >= 0:
+        return f"the process exited with status {code}"
+    hint = "; the machine may have run out of memory" if -code == signal.SIGKILL else ""
+    name = next((known.name for known in signal.Signals if known == -code), f"signal {-code}")
+    return f"the process died of {name} ({signal.strsignal(-code)}){hint}"
+
+
+def _death(ending: str, output: str) -> Fault:
+    """A death, with the worker's last words and the line that Python was on."""
+    words, _, stack = output.partition("Fatal Python error")
+    frames = re.findall(r'File "(.*?)", line (\d+) in', stack)
+    theirs = [(path, line) for path, line in frames if not re.search(r"/(torch|triton|stridewatch_runners)/", path)]
+    place = "".join(f" at {path.rpartition('/')[2]}:{line}" for path, line in theirs[:1] if not path.startswith("<"))
+    last = " ".join(words.strip().splitlines()[-3:])
+    return Fault(status="crashed", cause="fault", message=ending + place + (f": {last}" if last else ""))

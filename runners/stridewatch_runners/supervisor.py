@@ -1,0 +1,121 @@
+"""Feeds groups to a worker, and sees that whatever goes wrong in it costs one case."""
+
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
+
+from stridewatch.cases import CONTIGUOUS, describe_params
+from stridewatch.operators import REFERENCE
+from stridewatch.schema.run import Result
+from stridewatch_runners.process import Worker, WorkerLost
+from stridewatch_runners.protocol import Done, Fault, Finished, Group, Measure, Step
+
+_SHORTEST_PATIENCE_S = 10.0
+
+
+class Patience:
+    """How long to wait for a step. Once an impl has hung, it gets only a few times what it has needed before."""
+
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._longest: dict[tuple[int, str | None], float] = defaultdict(float)
+        self._hung: set[tuple[int, str | None]] = set()
+
+    def limit(self, group: Group, step: Step) -> float:
+        key = (group.operator, step.impl)
+        if step.phase == "setup":
+            return max(self._timeout, 120)
+        if key not in self._hung:
+            return self._timeout
+        return min(self._timeout, max(_SHORTEST_PATIENCE_S, 5 * self._longest[key]))
+
+    def took(self, group: Group, step: Step, seconds: float) -> None:
+        key = (group.operator, step.impl)
+        self._longest[key] = max(self._longest[key], seconds)
+
+    def hung(self, group: Group, step: Step) -> None:
+        if step.impl is not None:
+            self._hung.add((group.operator, step.impl))
+
+
+class Supervisor:
+    def __init__(self, worker: Worker, timeout: float, on_result: Callable[[Result], None]) -> None:
+        self.results: dict[str, Result] = {}
+        self.warnings: list[str] = []
+        self._worker, self._on_result = worker, on_result
+        self._patience = Patience(timeout)
+        self._suspect_worker: int | None = None
+
+    def run(self, groups: Sequence[Group], deadline: float | None = None) -> None:
+        """Measure groups in order. The first always runs, and none starts after `deadline` on the monotonic clock."""
+        queue = deque(groups)
+        while queue and not (deadline is not None and self.results and time.monotonic() >= deadline):
+            queue.extendleft(reversed(self._measure(queue.popleft())))
+
+    def _measure(self, group: Group) -> list[Group]:
+        """Returns what is left to do of the group."""
+        step = Step(phase="setup")
+        self._worker.send(Measure(group=group))
+        try:
+            while True:
+                began = time.monotonic()
+                message = self._worker.receive(self._patience.limit(group, step))
+                self._patience.took(group, step, time.monotonic() - began)
+                if isinstance(message, Step):
+                    step = message
+                elif isinstance(message, Finished):
+                    self._finished(group, message.result)
+                elif isinstance(message, Done):
+                    if message.tainted:
+                        self._worker.stop()
+                    return self._rest(group)
+        except WorkerLost as lost:
+            return self._recover(group, step, lost.fault)
+
+    def _finished(self, group: Group, result: Result) -> None:
+        if result.status == "incorrect":
+            self._suspect_worker = self._worker.number
+        # An exception that contiguous operands meet too is no refusal of a layout.
+        plain = group.model_copy(update={"params": group.params | {"layout": CONTIGUOUS}}).case(result.case.impl)
+        first = self.results.get(plain.id)
+        if result.cause == "refused" and first and first.cause == "exception" and first.message == result.message:
+            result.status, result.cause = "crashed", "exception"
+        self._record(result)
+
+    def _recover(self, group: Group, step: Step, fault: Fault) -> list[Group]:
+        rest = self._rest(group)
+        if not rest:
+            return []
+        if fault.cause == "timeout":
+            self._patience.hung(group, step)
+        elif fault.cause == "fault" and self._suspect_worker == self._worker.number:
+            # A wrong kernel ran here before, and may have spoiled the heap. Only a clean worker can convict.
+            return rest
+        if step.impl in rest[0].impls:
+            self._record(fault.result(group.case(str(step.impl))))
+            return self._rest(group)
+        if step.phase in ("time", "check"):
+            where = f"{group.op} ({describe_params(group.params)})"
+            self.warnings.append(f"Timing {where} failed, so its impls were measured one by one: {fault.message}")
+            return [group.only([impl]) for impl in rest[0].impls]
+        for impl in rest[0].impls:
+            self._record(_unmeasured(impl, step, fault).result(group.case(impl)))
+        return []
+
+    def _rest(self, group: Group) -> list[Group]:
+        impls = [impl for impl in group.impls if group.case(impl).id not in self.results]
+        return [group.only(impls)] if impls else []
+
+    def _record(self, result: Result) -> None:
+        result.process = min(self._worker.number, 2**16 - 1)
+        self.results[result.case.id] = result
+        self._on_result(result)
+
+
+def _unmeasured(impl: str, step: Step, fault: Fault) -> Fault:
+    """What a failure before any impl ran means for one of them."""
+    if step.phase == "setup":
+        return Fault(status="crashed", cause="inputs", message=f"the case could not be set up: {fault.message}")
+    if impl == REFERENCE:
+        return fault
+    return Fault(status="skipped", cause="reference", message=f"the reference failed: {fault.message}")

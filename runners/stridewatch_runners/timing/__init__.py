@@ -1,0 +1,1 @@
+"""Timing: the timers, and how many samples to take with them."""

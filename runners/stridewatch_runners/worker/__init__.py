@@ -1,0 +1,1 @@
+"""The process that imports a suite and runs its code."""
