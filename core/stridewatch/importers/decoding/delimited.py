@@ -83,6 +83,8 @@ def read_delimited(text: str, layout: Layout, options: Options, notes: Notes) ->
         raise InputError("the table has a header and no rows")
     _check_size(len(titles), len(body))
     _check_end(text, body, len(titles))
+    if text.rpartition("\n")[2].strip():
+        notes.say("the last line has no line end; if the file was cut short, its last cell may be too")
     for row in body:
         if any(row.cells[len(titles) :]):
             raise InputError(

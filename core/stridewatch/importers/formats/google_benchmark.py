@@ -12,7 +12,7 @@ from pydantic import ConfigDict, Field
 from stridewatch.importers.decoding.numbers import LARGEST, Figure, parse_number
 from stridewatch.importers.decoding.tables import Table, cell_value
 from stridewatch.importers.drafts import Draft, Measurement
-from stridewatch.importers.names import named_device, split_unit
+from stridewatch.importers.names import named_device, shorten, split_unit
 from stridewatch.importers.source import Importer, Record, Source, first_item
 from stridewatch.schema.run import Status
 
@@ -133,7 +133,7 @@ def _measure(name: str, row: _Row, source: Source) -> Iterator[Measurement]:
 
 def _split_name(name: str) -> tuple[str, dict[str, Any]]:
     """`BM_copy/64/rows:8/manual_time` is the operator `BM_copy` with `args`, `rows` and `clock`."""
-    parts = name.split("/")
+    parts = shorten(name).split("/")
     params: dict[str, Any] = {}
     while len(parts) > 1:
         named = _NAMED_ARGUMENT.fullmatch(parts[-1])
