@@ -56,13 +56,17 @@ def last_row(mask: Mask) -> Ints:
     return np.where(mask.any(axis=0), len(mask) - 1 - mask[::-1].argmax(axis=0), -1)
 
 
+def usual_size(matrix: Floats) -> Floats:
+    """Each column's median magnitude, zeros aside. 1 where there is none."""
+    size = column_quantile(np.where(matrix == 0, np.nan, np.abs(matrix)))
+    return np.where(np.isnan(size), 1, size)
+
+
 def log_scale(matrix: Floats) -> Floats:
     """Values on a scale where 0.01 is about 1%: logs, or shares of the usual size in a column that reaches 0."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        scaled: Floats = np.log(matrix)
     linear = (matrix <= 0).any(axis=0)
-    if linear.any():
-        values = matrix[:, linear].astype(np.float64)
-        size = column_quantile(np.where(values == 0, np.nan, np.abs(values)))
-        scaled[:, linear] = np.clip(values / np.where(np.isnan(size), 1, size), -1e3, 1e3)
+    with np.errstate(all="ignore"):
+        scaled: Floats = np.log(matrix)
+        if linear.any():
+            scaled[:, linear] = np.clip(matrix[:, linear] / usual_size(matrix[:, linear]), -1e6, 1e6)
     return scaled

@@ -4,22 +4,25 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stridewatch.analysis.arrays import Floats, Mask, column_mean, column_quantile, last_row, log_scale
+from stridewatch.analysis.arrays import Floats, Mask, column_quantile, log_scale
 from stridewatch.analysis.cards import Cards
-from stridewatch.analysis.limits import Uncertainty
+from stridewatch.analysis.excursions import count_rises, like_past_spikes
+from stridewatch.analysis.expectation import Expectation, expect
+from stridewatch.analysis.limits import Uncertainty, shared_limit
 from stridewatch.analysis.model import Model, fit
 from stridewatch.analysis.past import History
 from stridewatch.analysis.points import Points
-from stridewatch.analysis.priors import Machine, Prior, prior_noise
+from stridewatch.analysis.priors import Machine, prior_noise
+from stridewatch.analysis.recent import level_before_lone_run, worst_recent
 
 MIN_CHANGE = 0.01
-# The chance, for a whole run of unchanged code, of a failure and of a doubt.
-FAIL_CHANCE = 0.004
-DOUBT_CHANCE = 0.03
+# The chance, for a whole run of unchanged code, that noise alone makes a failure, and a doubt.
+FAIL_CHANCE = 0.006
+DOUBT_CHANCE = 0.05
 
-_RECENT_RUNS = (1, 2, 4, 8, 16)
-_RECENT_STRAYS = 2.8  # standard errors
-_MANY_CARDS = 12
+_LARGEST_OUTLIER = np.log(1.5)
+_HABITUAL = 4  # rises
+_FEWEST_FOR_SHARED = 8  # series
 
 
 @dataclass(frozen=True)
@@ -50,70 +53,123 @@ class Assessment:
 
 
 @dataclass(frozen=True)
-class Expectation:
-    """What a series should read on one card."""
+class _Comparison:
+    """A run beside its history, with worse above 0. Negated, it finds improvements."""
 
-    level: Floats
+    model: Model
+    history: Floats
+    counted: Mask  # the cells that count as a level: kept, and not from before an accepted change
+    deviation: Floats
+    change: Floats  # `deviation` less the process's offset
     uncertainty: Uncertainty
-    rows: Mask  # the runs that the level rests on
-    new_card: Mask
+    min_change: Floats
+    tests: int
+
+    def __neg__(self) -> "_Comparison":
+        return replace(self, history=-self.history, deviation=-self.deviation, change=-self.change)
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    sure: Mask
+    doubtful: Mask
+    shift: Floats  # how far above the expected level the baseline turned out to be
 
 
 def assess(history: History, subject: Subject, fork_point_known: bool = True) -> Assessment:
     past, now = history.points, subject.points
-    costs = (log_scale(np.vstack([past["level"], now["level"]])) * subject.sign).astype(np.float32)
+    levels = np.vstack([past["level"], now["level"]])
+    costs = log_scale(levels) * subject.sign.astype(np.float32)
     usual_error = column_quantile(past["error"])
-    prior = prior_noise(
-        column_quantile(past["level"]), np.fmax(usual_error, now["error"]), subject.machine, subject.timed
-    )
+    error = np.fmax(usual_error, now["error"]) if len(past) < 3 else usual_error
+    prior = prior_noise(column_quantile(levels), error, subject.machine, subject.timed)
     model = fit(costs[:-1], Cards([run.card for run in history.runs]), past["process"], prior, history.since)
     expected = expect(model, prior, subject.card)
-    compared = ~np.isnan(costs[-1]) & (last_row(model.kept) >= history.since)
-    deviation = np.where(compared, costs[-1] - expected.level, np.nan)
+    comparison = _compare(model, expected, history, subject, costs[-1], usual_error)
 
-    offset, offset_variance = model.offsets.of_run(deviation, now["process"])
-    change = deviation - offset
-    scatter = np.nan_to_num(np.maximum(now["error"] ** 2 - usual_error**2, 0))
-    uncertainty = replace(expected.uncertainty, extra=offset_variance + scatter)
-    tests = count_tests(uncertainty, subject.min_change, compared)
-
-    def beyond(change: Floats, uncertainty: Uncertainty, chance: float, sure: bool) -> Mask:
-        return change > np.maximum(uncertainty.limit(chance / tests, sure), subject.min_change)
-
-    slower = beyond(change, uncertainty, FAIL_CHANCE, sure=True) & (deviation > subject.min_change / 2)
-    suspect = beyond(change, uncertainty, DOUBT_CHANCE, sure=False) & (deviation > subject.min_change / 2)
-    faster = beyond(-change, uncertainty, FAIL_CHANCE, sure=True) & (deviation < -subject.min_change / 2)
+    worse, better = _weigh(comparison, fork_point_known), _weigh(-comparison, fork_point_known)
+    slower = worse.sure | (_shared_slowdown(comparison, worse.shift) & fork_point_known)
+    shift = np.where(comparison.change > 0, worse.shift, -better.shift)
+    logarithmic = ~(levels <= 0).any(axis=0)
+    before = column_quantile(np.where(expected.rows, past["value"], np.nan))
     return Assessment(
-        compared=compared,
-        logarithmic=~((past["level"] <= 0).any(axis=0) | (now["level"] <= 0)),
-        change=change,
-        margin=uncertainty.limit(0.025, sure=False),
-        before=column_quantile(np.where(expected.rows, past["value"], np.nan)),
+        compared=~np.isnan(comparison.change),
+        logarithmic=logarithmic,
+        change=comparison.change - shift,
+        margin=comparison.uncertainty.limit(0.025, sure=False),
+        before=before * np.exp(np.where(logarithmic, shift * subject.sign, 0)),
         slower=slower,
-        doubtful=suspect & ~slower,
-        faster=faster,
-        new_card=expected.new_card & compared,
+        doubtful=worse.doubtful & ~slower,
+        faster=better.sure,
+        new_card=expected.new_card,
     )
 
 
-def count_tests(uncertainty: Uncertainty, min_change: Floats, compared: Mask) -> int:
-    """How many series could raise a false alarm. One whose noise is far under its threshold cannot."""
-    return max(int(np.count_nonzero(compared & (uncertainty.limit(1e-5, sure=True) > min_change))), 1)
+def _compare(
+    model: Model, expected: Expectation, history: History, subject: Subject, costs: Floats, usual_error: Floats
+) -> _Comparison:
+    accepted = np.arange(len(history.runs))[:, None] >= history.since
+    counted = model.kept & accepted
+    deviation = np.where(counted.any(axis=0), costs - expected.level, np.nan)
+    offset, offset_variance = model.offsets.of_run(deviation, subject.points["process"])
+    scatter = np.nan_to_num(np.maximum(subject.points["error"] ** 2 - (1.5 * usual_error) ** 2, 0))
+    uncertainty = replace(expected.uncertainty, extra=offset_variance + scatter)
+    uncertainty = replace(uncertainty, noise=model.noise * _restlessness(deviation - offset, uncertainty))
+    # A series whose noise is far under its threshold cannot raise a false alarm, so it costs the others nothing.
+    at_risk = ~np.isnan(deviation) & (uncertainty.limit(1e-5, sure=True) > subject.min_change)
+    past = np.where(accepted, expected.history, np.nan)
+    tests = max(int(at_risk.sum()), 1)
+    return _Comparison(model, past, counted, deviation, deviation - offset, uncertainty, subject.min_change, tests)
 
 
-def expect(model: Model, prior: Prior, card: str | None) -> Expectation:
-    number, used = model.cards.numbers.get(card), model.card_runs > 0
-    on_card = model.current & (model.cards.of_row == number)[:, None]
-    new_card = ~on_card.any(axis=0)
-    rows = np.where(new_card, model.current, on_card)
-    average = column_mean(model.card_effect, used)
-    effect = average if number is None else np.where(used[number], model.card_effect[number], average)
-    level = column_mean(model.level, model.current) + effect
+def _restlessness(change: Floats, uncertainty: Uncertainty) -> float:
+    """How much wider than usual this run's unchanged cases scatter."""
+    scores = (change / uncertainty.typical_noise())[uncertainty.freedom > 0]
+    unchanged = np.minimum(scores[np.abs(scores) < 3.5] ** 2, 2.5**2)
+    return max(float(np.sqrt((unchanged.sum() + 5) / (len(unchanged) + 5))), 1.0)
 
-    cards = np.maximum(used.sum(axis=0), 1)
-    seen = column_mean((model.card_effect - average) ** 2, used) * (cards + 1) / np.maximum(cards - 1, 1)
-    assumed = np.minimum(_MANY_CARDS / cards, 1)
-    usual, worst = (new_card * np.maximum(seen, assumed * spread**2) for spread in (prior.card.usual, prior.card.worst))
-    runs = np.maximum(rows.sum(axis=0), 1).astype(np.float64)
-    uncertainty = Uncertainty(prior, model.noise, model.freedom, runs, np.zeros(len(runs)), usual, worst)
-    return Expectation(level, uncertainty, rows, new_card)
+
+def _weigh(comparison: _Comparison, fork_point_known: bool) -> _Outcome:
+    """Which series are surely worse than the baseline, and which may be."""
+    model, history, change = comparison.model, comparison.history, comparison.change
+    noise = comparison.uncertainty.typical_noise()
+    recent = worst_recent(history, model.current, noise, comparison.uncertainty.runs)
+    uncertainty = replace(comparison.uncertainty, runs=recent.runs)
+    sure_limit = np.maximum(uncertainty.limit(FAIL_CHANCE / comparison.tests, sure=True), comparison.min_change)
+    doubt_limit = np.maximum(uncertainty.limit(DOUBT_CHANCE / comparison.tests, sure=False), comparison.min_change)
+    excess = change - recent.shift
+    # Other cases getting faster can pass for an offset, so the case must have moved in itself too.
+    moved = comparison.deviation > comparison.min_change / 2
+    sure, suspect = moved & (excess > sure_limit), moved & (excess > doubt_limit)
+
+    earlier = level_before_lone_run(history, model.stretch, model.current, comparison.counted)
+    sure &= change - earlier > sure_limit
+    suspect &= (change - earlier > doubt_limit) | (earlier > _LARGEST_OUTLIER)
+    suspect |= (change - earlier > sure_limit) & (-change > sure_limit)
+    if not fork_point_known:
+        sure &= change - _highest(history, comparison.counted) > comparison.min_change
+    if suspect.any():
+        rises = count_rises(history, change, suspect)
+        sure &= rises < np.where(uncertainty.prior.erratic, 1, 2)
+        sure &= ~like_past_spikes(history, noise, change, sure)
+        suspect &= rises < _HABITUAL
+    return _Outcome(sure, suspect & ~sure, np.where(change < 0, earlier, recent.shift))
+
+
+def _highest(history: Floats, counted: Mask) -> Floats:
+    highest: Floats = np.where(counted, history, 0).max(axis=0)
+    return highest
+
+
+def _shared_slowdown(comparison: _Comparison, shift: Floats) -> Mask:
+    """The series that took part in a slowdown of most of the run, though each alone may be within its noise."""
+    columns = ~np.isnan(comparison.deviation)
+    if columns.sum() < _FEWEST_FOR_SHARED:
+        return np.zeros(len(columns), bool)
+    slowdown = comparison.deviation - shift
+    median = float(np.median(slowdown[columns]))
+    if median < MIN_CHANGE:
+        return np.zeros(len(columns), bool)
+    past = column_quantile((comparison.history + comparison.model.offsets.past)[:, columns].T)
+    limit = shared_limit(past[~np.isnan(past)], comparison.uncertainty, columns, FAIL_CHANCE / 4)
+    return (slowdown > np.maximum(median / 2, comparison.min_change)) & (median > limit)

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from stridewatch.analysis.arrays import Floats
+from stridewatch.analysis.arrays import Floats, Mask
 from stridewatch.analysis.priors import Prior
 
 _ERRATIC_FREEDOM = 6
+_FEWEST_SHARED_RUNS = 8
 _LEAST_ASSUMED_REACH = 3.6  # standard deviations; an assumed noise is no surer for a run having few cases
 
 
@@ -30,11 +31,27 @@ class Uncertainty:
         freedom = np.where(self.prior.erratic, np.minimum(self.freedom, _ERRATIC_FREEDOM), self.freedom)
         choices, choice = np.unique(np.maximum(freedom, 1), return_inverse=True)
         scale = 1 + 1 / self.runs
-        # A few equal values do not show that a series never moves.
-        noise = np.hypot(self.noise, prior.usual / np.maximum(self.freedom, 1) ** 1.25)
+        noise = self.typical_noise()
         learned = -stdtrit(choices.astype(np.float64), chance)[choice] * np.sqrt(noise**2 * scale + self.extra)
         reach = max(reach, _LEAST_ASSUMED_REACH) if sure else reach
         assumed = reach * np.maximum(prior.worst if sure else prior.usual, 2 * self.noise) * np.sqrt(scale)
         own = np.where(self.freedom >= 1, np.minimum(learned, assumed), assumed)
         limit: Floats = np.hypot(own, reach * np.sqrt(self.card_worst if sure else self.card_usual))
-        return limit
+        return np.maximum(limit, self.prior.least_sure) if sure else limit
+
+    def typical_noise(self) -> Floats:
+        """One standard deviation. It leans on the prior at first: a few equal values prove no series still."""
+        noise: Floats = np.hypot(self.noise, self.prior.process.usual / np.maximum(self.freedom, 1) ** 1.25)
+        return noise
+
+
+def shared_limit(past: Floats, uncertainty: Uncertainty, columns: Mask, chance: float) -> float:
+    """The limit for the median change over `columns`, given that median in each `past` run."""
+    if len(past) < _FEWEST_SHARED_RUNS:
+        return np.inf
+    freedom = len(past) - 1
+    if uncertainty.prior.erratic[columns].any():
+        freedom = min(freedom, _ERRATIC_FREEDOM)
+    own = max(-float(stdtrit(freedom, chance) * np.sqrt(np.mean(past**2))), 1.5 * float(past.max()))
+    own = max(own, uncertainty.prior.least_sure)
+    return float(np.hypot(own, _LEAST_ASSUMED_REACH * np.sqrt(np.median(uncertainty.card_worst[columns]))))

@@ -7,7 +7,8 @@ import numpy as np
 
 from stridewatch.analysis.arrays import column_quantile, log_scale
 from stridewatch.analysis.cards import Cards
-from stridewatch.analysis.gate import FAIL_CHANCE, MIN_CHANGE, expect
+from stridewatch.analysis.expectation import expect
+from stridewatch.analysis.gate import FAIL_CHANCE, MIN_CHANGE
 from stridewatch.analysis.model import fit
 from stridewatch.analysis.points import Points
 from stridewatch.analysis.priors import GPU, Machine, prior_noise

@@ -8,8 +8,9 @@ from stridewatch.analysis.arrays import Floats, Ints, Mask
 
 _FEWEST_RUNS = 8
 # In standard deviations.
-_AGREES = 3.0
+_AGREES = 4.0
 _PLAUSIBLE = 4.0
+_UNEXPLAINED = 0.5  # of the offset: now and then a process moves a few of its cases and not the rest
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Offsets:
                 loading = self.loading[members]
                 offset, uncertainty = _robust_offset(deviation[members] / loading, precision[members])
                 added[members] = offset * loading
-                variance[members] = np.maximum(uncertainty - usual[members], 0) * loading**2
+                variance[members] = (np.maximum(uncertainty - usual[members], 0) + _UNEXPLAINED**2) * loading**2
         return added, variance
 
 

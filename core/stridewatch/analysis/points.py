@@ -23,6 +23,7 @@ POINT = np.dtype(
 )
 STATUSES: tuple[Status, ...] = get_args(Status)
 ABSENT = 255
+_ERROR_OF_FENCED = 1.4  # what trimming costs, for normal samples
 _LARGEST = float(np.finfo(np.float32).max)
 
 Points = NDArray[np.void]
@@ -62,16 +63,16 @@ def _median(ordered: Floats) -> Floats:
 
 
 def _trimmed_mean(ordered: Floats) -> tuple[Floats, Floats]:
-    """The mean without the worst quarter and the best twentieth, and its relative standard error.
+    """The mean of the best three fifths, and its relative standard error.
 
     Interference only ever slows a sample, and a mean moves smoothly where a median hops between timer ticks.
     """
-    count = ordered.shape[1]
-    first, end = count // 20, count - (count + 1) // 4
-    level = ordered[:, first:end].mean(axis=1) if count > 4 else _median(ordered)
+    count, median = ordered.shape[1], _median(ordered)
     if count == 1:
-        return level, np.full(len(level), np.nan)
-    winsorized = np.clip(ordered, ordered[:, first, None], ordered[:, end - 1, None])
-    error = winsorized.std(axis=1, ddof=1) * count**0.5 / (end - first)
+        return median, np.full(len(median), np.nan)
+    quartiles = ordered[:, -1 - count // 4] - ordered[:, count // 4]
+    fenced = np.clip(ordered, (median - 3 * quartiles)[:, None], ordered[:, -1 - (count + 1) // 4, None])
+    level = fenced[:, : round(0.6 * count)].mean(axis=1) if count > 4 else median
+    error = _ERROR_OF_FENCED * fenced.std(axis=1, ddof=1) / count**0.5
     size = np.where(level == 0, np.nan, np.abs(level))
     return level, np.minimum(error, size) / size

@@ -1,11 +1,14 @@
 """The noise that is assumed until a series' own history says otherwise."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from stridewatch.analysis.arrays import Floats, Mask
-from stridewatch.schema.run import Run
+
+if TYPE_CHECKING:  # `detect` starts without pydantic
+    from stridewatch.schema.run import Run
 
 
 @dataclass(frozen=True)
@@ -23,11 +26,12 @@ class Machine:
     process: tuple[float, float]
     process_us: tuple[float, float]
     card: tuple[float, float]
+    least_sure: float = 0.0  # no smaller change is sure, however quiet the machine has been
 
 
 # On H100s a process moves a small kernel by 0.1 to 0.2 us and a large one by up to 0.6%. Cards differ by up to 6%.
 GPU = Machine(process=(0.004, 0.012), process_us=(0.12, 0.2), card=(0.008, 0.022))
-_CPU = Machine(process=(0.06, 0.12), process_us=(0.0, 0.0), card=(0.06, 0.12))
+_CPU = Machine(process=(0.06, 0.12), process_us=(0.0, 0.0), card=(0.06, 0.12), least_sure=0.1)
 _UNKNOWN = Machine(process=(0.025, 0.07), process_us=(0.0, 0.0), card=(0.02, 0.04))
 _LARGEST_OFFSET = 0.1
 
@@ -39,9 +43,10 @@ class Prior:
     process: Spread
     card: Spread
     erratic: Mask
+    least_sure: float
 
 
-def machine_of(run: Run) -> Machine:
+def machine_of(run: "Run") -> Machine:
     if run.source == "imported":
         return _UNKNOWN
     return _CPU if run.device.kind == "cpu" else GPU
@@ -60,4 +65,5 @@ def prior_noise(level: Floats, error: Floats, machine: Machine = GPU, timed: Mas
         return spread
 
     usual_card, worst_card = (np.full(level.shape, size) for size in machine.card)
-    return Prior(Spread(process(0), process(1)), Spread(usual_card, worst_card), unknown | (machine is not GPU))
+    erratic = unknown | (machine is not GPU)
+    return Prior(Spread(process(0), process(1)), Spread(usual_card, worst_card), erratic, machine.least_sure)

@@ -23,6 +23,7 @@ _JUMP = 8.0
 _STEP = 5.0
 
 _FINEST_NOISE = 0.001
+_FEWEST_SWITCHES = 4
 _MOST_ROUNDS = 12
 
 
@@ -44,8 +45,10 @@ def find_segments(costs: Floats, cards: Cards, prior: Prior, cuts: Mask) -> Segm
     if len(cards) > 1:
         lone[cards.order] &= _stands_out(by_card, card_before, following(by_card), noise, at_ends=True)
     kept = ~np.isnan(costs) & ~lone
-    card_spread = prior.card.worst.astype(costs.dtype)
-    cuts = cuts | _jumps(np.where(kept, costs, np.nan), cards, noise, card_spread)
+    jumps, switched = _jumps(np.where(kept, costs, np.nan), cards)
+    card_spread = _card_spread(jumps, switched, prior.card.worst).astype(costs.dtype)
+    # These need no averaging, and splitting alone would miss a short stretch between two long ones.
+    cuts = cuts | (jumps > _JUMP * np.where(switched, np.hypot(noise, card_spread), noise))
     _split(np.where(kept, costs, 0), kept, cards, noise, card_spread, cuts)
     return Segments(cuts, kept, noise)
 
@@ -62,11 +65,18 @@ def _stands_out(costs: Floats, before: Floats, after: Floats, noise: Floats, at_
     return lone
 
 
-def _jumps(costs: Floats, cards: Cards, noise: Floats, card_spread: Floats) -> Mask:
-    """Changes that need no averaging. Splitting alone would miss a short stretch between two long ones."""
-    numbers = np.where(np.isnan(costs), np.nan, cards.of_row[:, None].astype(costs.dtype))
-    spread = np.where(preceding(numbers) == numbers, noise, np.hypot(noise, card_spread))
-    return np.abs(costs - preceding(costs)) > _JUMP * spread
+def _jumps(costs: Floats, cards: Cards) -> tuple[Floats, Mask]:
+    """How far each value lies from the one before, and whether that one ran on another card."""
+    numbers = cards.of_row[:, None].astype(costs.dtype) + 0 * costs
+    return np.abs(costs - preceding(costs)), np.abs(preceding(numbers) - numbers) > 0
+
+
+def _card_spread(jumps: Floats, switched: Mask, assumed: Floats) -> Floats:
+    """Machines that differ by more than was assumed show it at each switch. Changes of code come at only a few."""
+    wide = np.flatnonzero((switched & (jumps > 3 * assumed)).sum(axis=0) >= _FEWEST_SWITCHES)
+    spread = assumed.copy()
+    spread[wide] = np.fmax(column_quantile(np.where(switched[:, wide], jumps[:, wide], np.nan), 0.9) / 2, assumed[wide])
+    return spread
 
 
 def _split(costs: Floats, kept: Mask, cards: Cards, noise: Floats, card_spread: Floats, cuts: Mask) -> None:

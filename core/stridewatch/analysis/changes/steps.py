@@ -1,0 +1,83 @@
+"""Steps: start from too many, and merge away the weakest until each one left stands on its own."""
+
+import heapq
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from stridewatch.analysis.arrays import Floats
+from stridewatch.analysis.changes.candidates import find_candidates
+from stridewatch.analysis.changes.episodes import drop_episodes
+from stridewatch.analysis.changes.stretches import SHORTEST, Series, Stretch
+
+_SIGNIFICANT = 5.5  # standard errors
+_DISTINCT = 1.0  # standard deviations: real series wander by less than this, however long they are
+_RANK_SIGNIFICANT = 4.5
+_RANK_DISTINCT = 0.6
+_FEW_POINTS = 8
+
+
+def find_steps(series: Series, caution: float) -> list[int]:
+    """The edges of the stretches of one level, with both ends. `caution` multiplies the evidence that is needed."""
+    edges = _merge(series, [0, *find_candidates(series.values, series.smallest / 2), len(series)], caution)
+    for _ in range(2):
+        for number in range(1, len(edges) - 1):
+            edges[number] = _locate(series, *edges[number - 1 : number + 2])
+        edges = _merge(series, edges, caution)
+    return _merge(series, drop_episodes(series, edges), caution)
+
+
+def _merge(series: Series, edges: list[int], caution: float) -> list[int]:
+    def weighed(start: int, at: int, end: int) -> tuple[float, int, int, int]:
+        return _strength(series, start, at, end, caution), start, at, end
+
+    following, previous = dict(pairwise(edges)), {after: before for before, after in pairwise(edges)}
+    heap = sorted(map(weighed, edges, edges[1:], edges[2:]))
+    while heap and heap[0][0] < 1:
+        _, start, at, end = heapq.heappop(heap)
+        if following.get(start) != at or following.get(at) != end:
+            continue
+        del following[at], previous[at]
+        following[start], previous[end] = end, start
+        for edge in (start, end):
+            if edge in previous and edge in following:
+                heapq.heappush(heap, weighed(previous[edge], edge, following[edge]))
+    return [*sorted(following), edges[-1]]
+
+
+def _strength(series: Series, start: int, at: int, end: int, caution: float) -> float:
+    """The case for a step at `at`, where 1 is just enough."""
+    left, right = series.stretch(start, at), series.stretch(at, end)
+    size, shorter = abs(right.level - left.level), min(left.length, right.length)
+    if size <= series.smallest:
+        return size / (4 * series.smallest + series.finest_noise)
+    # A few points may lie close together by luck, so they are taken to be as noisy as their surroundings.
+    noise = series.noise_near(at)
+    variances = [max(side.spread, noise * min(1, 10 / side.length)) ** 2 for side in (left, right)]
+    error = math.sqrt(variances[0] / left.length + variances[1] / right.length)
+    needed = _SIGNIFICANT * caution * (1.5 if shorter < _FEW_POINTS else 1)
+    strength = min(size / error / needed, size / math.sqrt(sum(variances) / 2) / _DISTINCT)
+    if strength < 1 and shorter >= _FEW_POINTS:
+        strength = max(strength, _rank_strength(left.ordered, right.ordered, caution))
+    return strength if shorter >= SHORTEST else strength / (1 + strength) / 2
+
+
+def _rank_strength(left: Floats, right: Floats, caution: float) -> float:
+    """Mann and Whitney's test, which sees a step under outliers that swamp the spread."""
+    pairs = len(left) * len(right)
+    below = int(left.searchsorted(right, "left").sum() + left.searchsorted(right, "right").sum())
+    separation = abs(below / pairs - 1)
+    score = separation * math.sqrt(3 * pairs / (len(left) + len(right) + 1))
+    return min(score / (_RANK_SIGNIFICANT * caution), separation / _RANK_DISTINCT)
+
+
+def _locate(series: Series, start: int, at: int, end: int) -> int:
+    """The likeliest split, with heavy-tailed noise of each side's own size."""
+    values = series.values[start:end]
+
+    def misfit(side: Stretch) -> Floats:
+        return math.log(side.spread) + np.log1p(((values - side.level) / side.spread) ** 2)
+
+    gain = np.cumsum(misfit(series.stretch(start, at)) - misfit(series.stretch(at, end)))
+    return start + SHORTEST + int(gain[SHORTEST - 1 : -SHORTEST].argmin())

@@ -1,0 +1,56 @@
+"""`stridewatch detect`: change points in series, as JSON lines in and out."""
+
+import gzip
+import json
+import math
+import sys
+import zlib
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+from stridewatch.analysis.arrays import Floats
+from stridewatch.analysis.changes import detect
+from stridewatch.errors import InputError
+
+
+def command(
+    file: Annotated[str, typer.Argument(help='Lines of {"id", "values"}, plain or gzipped. `-` is standard input.')],
+    min_change: Annotated[float, typer.Option(help="The smallest change to report: 0.01 is 1%.")] = 0.01,
+) -> None:
+    """Find steps and creep in each series, and print a line of {"id", "changes"} for it. `null` is a gap."""
+    if not 0 <= min_change < math.inf:
+        raise InputError(f"--min-change must be a finite number from 0 up, not {min_change}")
+    name = "standard input" if file == "-" else file
+    lines = enumerate(_read(file, name).splitlines(), start=1)
+    for identifier, values in [_parse(line, f"{name}, line {number}") for number, line in lines if line.strip()]:
+        print(json.dumps({"id": identifier, "changes": [asdict(change) for change in detect(values, min_change)]}))
+
+
+def _read(file: str, name: str) -> bytes:
+    try:
+        data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+        return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{name} is cut short or damaged: {error}") from None
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror}") from None
+
+
+def _parse(line: bytes, where: str) -> tuple[Any, Floats]:
+    try:
+        series = json.loads(line)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{where} is not JSON: {error}") from None
+    if not isinstance(series, dict) or type(series.get("id")) not in (str, int):
+        raise InputError(f"{where} needs an `id`, as text or an integer")
+    values = series.get("values")
+    if not isinstance(values, list) or not set(map(type, values)) <= {float, int, type(None)}:
+        raise InputError(f"{where} needs `values`, as a list of numbers and nulls")
+    try:
+        return series["id"], np.array(values, np.float64)
+    except OverflowError:
+        raise InputError(f"{where} has a number in `values` that is too large") from None
