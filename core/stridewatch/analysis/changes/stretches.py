@@ -39,7 +39,7 @@ class Series:
             ordered = np.sort(self.values[start : end : 1 + (end - start - 1) // _MOST_POINTS])
             count = len(ordered)
             level = (ordered.item((count - 1) // 2) + ordered.item(count // 2)) / 2
-            tail = max(int(count * _TAIL + 0.5), count > 4)
+            tail = max(int(count * _TAIL + 0.5), int(count > 4))
             spread = (ordered.item(-1 - tail) - ordered.item(tail)) / _RANGE_TO_SD
             self._stretches[start, end] = Stretch(end - start, ordered, level, max(spread, self.finest_noise))
         return self._stretches[start, end]
