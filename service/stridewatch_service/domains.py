@@ -1,6 +1,7 @@
 """Every domain. Importing this module also declares every table."""
 
 from stridewatch_service.alerts import routes as alerts
+from stridewatch_service.archive import routes as archive
 from stridewatch_service.domain import Domain
 from stridewatch_service.fleet import domain as fleet
 from stridewatch_service.projects import routes as projects
@@ -22,6 +23,7 @@ DOMAINS = (
     Domain([series.router], {examining.EXAMINE: examining.TASK}),
     Domain([alerts.router]),
     Domain([rules.router]),
+    Domain([archive.router]),
     fleet.DOMAIN,
     webhooks.DOMAIN,
 )

@@ -1,8 +1,10 @@
-"""Projects and tokens."""
+"""Projects, their tokens and their exports."""
 
 from collections.abc import Iterator
+from http import HTTPStatus
 
 from stridewatch.client.transport import Transport
+from stridewatch.schema.archive import Record
 from stridewatch.schema.project import IssuedToken, NewProject, NewToken, ProjectChange, ProjectInfo, TokenInfo
 
 
@@ -27,3 +29,11 @@ class ProjectCalls(Transport):
 
     def revoke_token(self, token_id: int) -> None:
         self.send("DELETE", self.in_project(f"/tokens/{token_id}"))
+
+    def export_records(self) -> Iterator[Record]:
+        return self.pages(Record, self.in_project("/archive"))
+
+    def restore_record(self, record: Record) -> bool:
+        """Returns False where it added nothing."""
+        response = self.send("POST", self.in_project("/archive"), record, repeatable=True, timeout=300)
+        return response.status_code == HTTPStatus.CREATED

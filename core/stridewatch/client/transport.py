@@ -52,6 +52,10 @@ class Transport:
         except ValidationError:
             raise InputError(f"{self._project!r} is no project name: use letters, digits, `.`, `_` and `-`") from None
 
+    def default_to_project(self, name: str) -> None:
+        """Use this project, unless one is named already."""
+        self._project = self._project or name
+
     def in_project(self, path: str = "") -> str:
         return f"/projects/{self.project}{path}"
 
