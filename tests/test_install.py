@@ -1,0 +1,80 @@
+"""The distribution as users get it: built, installed elsewhere, and with only the extras that they asked for."""
+
+import subprocess
+import sys
+import zipfile
+from email import message_from_bytes
+from pathlib import Path
+
+import pytest
+import yaml
+from packaging.requirements import Requirement
+
+from stridewatch.cli.registry import COMMANDS
+from tests.service_fixtures import stridewatch
+
+ROOT = Path(__file__).resolve().parents[1]
+HEAVY = ("torch", "triton", "fastapi", "sqlalchemy", "psycopg", "plotly", "jinja2")
+
+# Runs the command as a plain install would, where none of the heavy packages can be imported.
+PLAIN = f"""
+import sys
+sys.modules.update(dict.fromkeys({HEAVY!r}))
+from stridewatch.cli.main import main
+main()
+"""
+
+
+def plain(*arguments):
+    return subprocess.run([sys.executable, "-c", PLAIN, *arguments], capture_output=True, text=True, check=False)
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder], cwd=ROOT, check=True)
+    with zipfile.ZipFile(next(folder.iterdir())) as built:
+        yield built
+
+
+def test_the_wheel_holds_every_file_of_every_package(wheel):
+    packages = [path.parent for path in ROOT.glob("*/stridewatch*/py.typed")]
+    files = [(package, path) for package in packages for path in package.rglob("*") if path.is_file()]
+    wanted = {str(path.relative_to(package.parent)) for package, path in files if "__pycache__" not in path.parts}
+    assert len(packages) == 6
+    assert wanted <= set(wheel.namelist())
+
+
+def test_the_plain_install_requires_nothing_heavy(wheel):
+    metadata = message_from_bytes(wheel.read(next(name for name in wheel.namelist() if name.endswith("/METADATA"))))
+    required = {one.name for one in map(Requirement, metadata.get_all("Requires-Dist")) if not one.marker}
+    assert "httpx" in required
+    assert required.isdisjoint(HEAVY)
+
+
+def test_the_help_lists_every_command_in_a_plain_install():
+    done = plain("--help")
+    assert done.returncode == 0
+    assert all(f" {name} " in done.stdout for name in COMMANDS)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_loads_with_the_extra_that_it_declares(name):
+    done = stridewatch(name, "--help") if COMMANDS[name].extra else plain(name, "--help")
+    assert done.returncode == 0, done.stderr
+    assert f"stridewatch {name}" in done.stdout
+
+
+def test_a_missing_extra_is_named():
+    done = plain("serve")
+    assert done.returncode == 2
+    assert done.stderr.count("\n") == 1
+    assert "stridewatch[service]" in done.stderr
+
+
+def test_compose_has_no_default_secret():
+    services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+    settings = [item for service in services.values() for item in service["environment"].items()]
+    secrets = [value for name, value in settings if "PASSWORD" in name or "TOKEN" in name]
+    assert secrets
+    assert all(":?" in value or value.endswith(":-}") for value in secrets)
