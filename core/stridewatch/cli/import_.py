@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
+from stridewatch import archive
 from stridewatch.cli.options import ProjectOption, UrlOption
 from stridewatch.client import Client
 from stridewatch.errors import InputError, StridewatchError
@@ -92,6 +93,15 @@ def command(
         day_first=day_first,
         encoding=encoding,
     )
+    # A pipe can be read only once, so only a plain file is asked whether it is an export.
+    if export := next((path for path in files if path.is_file() and archive.is_archive(path)), None):
+        if len(files) > 1 or options != Options() or commit or branch:
+            raise InputError(f"{export} is a project's export: import it alone, with no flag that would change it")
+        if dry_run:
+            _show_export(export)
+        else:
+            _restore(export, url, project)
+        return
     batch = _read(files, options)
     placer = Placer(commit, _label(branch, "--branch"), options.date)
     if dry_run:
@@ -142,7 +152,7 @@ def _read(paths: list[Path], options: Options) -> Batch:
         _say(map(str, batch.problems))
         raise InputError(f"{len(batch.problems)} files cannot be read; nothing was imported")
     _say(describe_batch(batch))
-    if paths and not batch.readings:
+    if not batch.readings:
         raise InputError("no file holds results in a known format")
     return batch
 
@@ -151,6 +161,20 @@ def _print_runs(runs: Iterable[Run]) -> None:
     for run in runs:
         sys.stdout.buffer.write(dump_run(run) + b"\n")
     sys.stdout.buffer.flush()
+
+
+def _show_export(path: Path) -> None:
+    # Counting checks the whole file before any of it is printed.
+    count = sum(1 for _ in archive.read_runs(path))
+    _say([f"{path}: a project's export, with {plural(count, 'run')}; its alerts and settings are not printed"])
+    _print_runs(archive.read_runs(path))
+
+
+def _restore(path: Path, url: str | None, project: str | None) -> None:
+    with Client(url, project=project) as client, _progress() as progress:
+        task = progress.add_task("", total=None)
+        summary = archive.restore(path, client, lambda: progress.advance(task))
+    print(_printable(summary))
 
 
 def _progress() -> Progress:

@@ -13,6 +13,7 @@ from stridewatch.importers.options import Options, matches
 from stridewatch.importers.registry import IMPORTERS
 from stridewatch.importers.runs import build_run
 from stridewatch.importers.source import Importer, Source, first_item
+from stridewatch.schema.archive import FORMAT as EXPORT_FORMAT
 from stridewatch.schema.run import Run
 
 OWN_FORMAT = "stridewatch"
@@ -59,6 +60,8 @@ def read_file(path: Path, options: Options) -> Reading:
 def _read(source: Source) -> Reading:
     if _holds_own_runs(source):
         return Reading(source.path, OWN_FORMAT, _own_runs(source), source.notes)
+    if source.text[:1000].lstrip().startswith("{") and source.first.get("format") == EXPORT_FORMAT:
+        raise Unrecognised("this is a project's export: give it to `stridewatch import` by name, as it was written")
     importer = _importer(source)
     try:
         drafts = list(importer.read(source))

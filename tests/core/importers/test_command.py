@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 import pytest
 
+from stridewatch import archive
 from stridewatch.cli.main import main
 from stridewatch.git import git
 from tests.builders import sha
 from tests.core.importers import samples
-from tests.service_fixtures import eventually
+from tests.service_fixtures import Project, eventually
 
 
 @dataclass
@@ -146,3 +147,18 @@ def test_a_history_raises_alerts_on_its_past(save, post, client):
     assert len(list(client.runs(branch="main"))) == 40
     (alert,) = eventually(lambda: list(client.alerts()))
     assert (alert.kind, alert.good_sha, alert.bad_sha) == ("regression", sha(24), sha(25))
+
+
+def test_an_export_is_restored_or_shown(save, post, client, service, tmp_path):
+    post(save(samples.PYTEST))
+    (stored,) = client.runs()
+    client.verdict(stored.id)
+    path = tmp_path / "backup" / "project.jsonl.gz"
+    path.parent.mkdir()
+    archive.export(client, path)
+    assert [run["id"] for run in post(path, "--dry-run").runs] == [str(stored.id)]
+    assert "import it alone" in post(path, "--suite", "x").err
+    assert "files in no known format: 1" in post(path.parent).err
+    other = Project(service)
+    assert post(path, "--project", other.name).code == 0
+    assert other.client.run(stored.id) == client.run(stored.id)

@@ -10,10 +10,10 @@ from pathlib import Path
 from stridewatch.errors import InputError
 from stridewatch.importers.errors import CutShort, NeedsFlag, Unrecognised, quoted
 from stridewatch.importers.notes import Notes
+from stridewatch.runfiles import GZIP_MAGIC
 
 MAX_BYTES = 256 * 2**20
 
-_GZIP_MAGIC = b"\x1f\x8b"
 _PACKED = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -60,7 +60,7 @@ def keyword(text: str) -> str:
 def _read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            packed = file.peek(2).startswith(_GZIP_MAGIC)
+            packed = file.peek(2).startswith(GZIP_MAGIC)
             stream = gzip.GzipFile(fileobj=file) if packed else file
             data = bytearray()
             while chunk := stream.read(2**20):

@@ -8,7 +8,7 @@ from typing import Any
 
 from stridewatch.errors import InputError
 from stridewatch.importers.decoding.documents import parse_documents
-from stridewatch.importers.decoding.numbers import Figure
+from stridewatch.importers.decoding.numbers import Figure, parse_number
 from stridewatch.importers.drafts import Draft, Measurement
 from stridewatch.importers.errors import CutShort, quoted
 from stridewatch.importers.names import from_repr
@@ -142,9 +142,19 @@ def _shapes(text: str) -> Any:
     return from_repr(re.sub(r"(?<!['\"])\btorch\.\w+", r"'\g<0>'", text))
 
 
+def _sizes(value: Any) -> Any:
+    """Shapes whose sizes were stored as text are the same shapes."""
+    if isinstance(value, list | tuple):
+        return [_sizes(item) for item in value]
+    number = parse_number(value) if isinstance(value, str) else None
+    return value if number is None else number
+
+
 def _measure(record: _Record, row: _Row, source: Source) -> Iterator[Measurement]:
     shapes = next((shapes for shapes in (row.shape_detail, row.shape, row.legacy_shape) if shapes is not None), None)
-    params = {name: value for name, value in {"dtype": record.dtype, "shapes": shapes}.items() if value is not None}
+    params = {
+        name: value for name, value in {"dtype": record.dtype, "shapes": _sizes(shapes)}.items() if value is not None
+    }
     gems = Measurement(record.op_name, [row.latency], "ms", _IMPL, params)
     yield replace(gems, status="crashed", message=row.error_msg) if row.error_msg and math.isnan(row.latency) else gems
     yield replace(gems, impl="torch", samples=[row.latency_base])
