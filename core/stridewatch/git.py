@@ -1,6 +1,7 @@
 """What git knows of a checkout's commit."""
 
 import subprocess
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from stridewatch.errors import InputError
 from stridewatch.schema.run import Commit
 
 _ANCESTORS = 200
+_LOCAL, _ORIGIN = "refs/heads/", "refs/remotes/origin/"
+_USUAL_DEFAULTS = ("main", "master")
 
 
 def git(folder: Path, *arguments: str, timeout: float = 60) -> str:
@@ -52,3 +55,34 @@ def read_commit(folder: Path, revision: str = "HEAD") -> Commit:
         tags=git(folder, "tag", "--points-at", sha).splitlines()[:100],
         ancestry={line[0]: line[1:] for line in ancestors[1:] if len(line) > 1},
     )
+
+
+def merge_base(folder: Path, sha: str, *others: str | None) -> str | None:
+    """Where a commit left the first of `others` that this clone can relate it to. A shallow one may know of none."""
+    for other in filter(None, others):
+        with suppress(InputError):
+            return git(folder, "merge-base", "--end-of-options", sha, other)
+    return None
+
+
+def branch_of(folder: Path, sha: str) -> str | None:
+    """The branch that a detached commit was made on: the default one if it is a step of it, else the only other."""
+    # Other remotes are left out, since a fork's `main` is not this project's.
+    listed = git(folder, "for-each-ref", f"--contains={sha}", "--format=%(refname)", _LOCAL, _ORIGIN).splitlines()
+    names = {ref: ref.removeprefix(_LOCAL).removeprefix(_ORIGIN) for ref in listed if ref != f"{_ORIGIN}HEAD"}
+    default = git(folder, "for-each-ref", "--format=%(symref)", f"{_ORIGIN}HEAD").removeprefix(_ORIGIN)
+    trunks = [default] if default else _USUAL_DEFAULTS
+    for ref, name in names.items():
+        if name in trunks and _is_step_of(folder, sha, ref):
+            return name
+    others = set(names.values()).difference(trunks)
+    if len(others) != 1:
+        return None
+    name = others.pop()
+    return name if any(_is_step_of(folder, sha, ref) for ref in names if names[ref] == name) else None
+
+
+def _is_step_of(folder: Path, sha: str, ref: str) -> bool:
+    """Whether a branch that contains a commit once stood at it, rather than taking it in by a merge."""
+    later = git(folder, "rev-list", "--first-parent", "--parents", f"{sha}..{ref}", "--").splitlines()
+    return not later or later[-1].split()[1:2] == [sha]

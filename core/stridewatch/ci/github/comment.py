@@ -1,0 +1,81 @@
+"""One comment on a pull request, updated in place."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from http import HTTPStatus
+
+from stridewatch.ci.github.api import GitHub, GitHubError, parse
+from stridewatch.ci.outcome import Outcome
+from stridewatch.reports.markdown import to_markdown
+
+_LONGEST_COMMENT = 65_536
+_LOGIN_VARIABLE = "STRIDEWATCH_GITHUB_LOGIN"
+_ACTIONS_LOGIN = "github-actions[bot]"
+
+
+@dataclass(frozen=True)
+class _User:
+    login: str
+
+
+@dataclass(frozen=True)
+class _Comment:
+    id: int
+    user: _User | None
+    body: str = ""
+
+    def is_by(self, login: str) -> bool:
+        return self.user is not None and self.user.login.lower() == login.lower()
+
+
+@dataclass(frozen=True)
+class _Head:
+    sha: str
+
+
+@dataclass(frozen=True)
+class _PullRequest:
+    head: _Head
+
+
+def write_comment(github: GitHub, number: int, context: str, outcome: Outcome) -> str | None:
+    """Each `context` has a comment of its own. Returns a warning, if there is one."""
+    head = parse(_PullRequest, github.send("GET", f"{github.repository}/pulls/{number}")).head.sha
+    if head != (outcome.head or outcome.sha):
+        return f"the comment was left as it is, since pull request {number} has moved on to {head[:8]}"
+    marker = f"<!-- stridewatch {hashlib.sha256(context.encode()).hexdigest()[:16]} -->"
+    body = f"{marker}\n{to_markdown(outcome, _LONGEST_COMMENT - len(marker) - 1)}"
+    comments, login = f"{github.repository}/issues/{number}/comments", _own_login(github)
+    # Anyone can write the marker, and a token that may write can edit anyone's comment. The author settles it.
+    ours = [each for each in github.pages(_Comment, comments) if each.body.startswith(marker) and each.is_by(login)]
+    # Jobs that finish together can each make one. None of those may go stale.
+    if [each for each in ours if _update(github, each, body)]:
+        return None
+    made = parse(_Comment, github.send("POST", comments, {"body": body}, repeatable=False))
+    if made.user and not made.is_by(login):
+        return f"set {_LOGIN_VARIABLE} to {made.user.login}, or each check will add another comment"
+    return None
+
+
+def _own_login(github: GitHub) -> str:
+    if login := os.environ.get(_LOGIN_VARIABLE):
+        return login
+    try:
+        return parse(_User, github.send("GET", "/user")).login
+    except GitHubError as error:
+        if error.status != HTTPStatus.FORBIDDEN:
+            raise
+        return _ACTIONS_LOGIN  # an app's token, as a workflow's is, may not ask who it is
+
+
+def _update(github: GitHub, comment: _Comment, body: str) -> bool:
+    """Returns False where the comment has just been deleted."""
+    try:
+        if comment.body.strip() != body.strip():
+            github.send("PATCH", f"{github.repository}/issues/comments/{comment.id}", {"body": body})
+    except GitHubError as error:
+        if error.status != HTTPStatus.NOT_FOUND:
+            raise
+        return False
+    return True
