@@ -12,6 +12,7 @@ from stridewatch_service.database.signals import Signals
 from stridewatch_service.domains import DOMAINS
 from stridewatch_service.jobs.background import Background
 from stridewatch_service.operations import routes as operations
+from stridewatch_service.operations.requests import RequestLog
 from stridewatch_service.tokens.throttle import SignInThrottle
 from stridewatch_service.web.bodies import BodyLimits
 from stridewatch_service.web.openapi import complete_openapi
@@ -40,6 +41,7 @@ def create_app(database: Database) -> FastAPI:
     app = FastAPI(title="Stridewatch", version="1", lifespan=lifespan, docs_url=None, redoc_url=None)
     app.state.database, app.state.signals, app.state.throttle = database, signals, SignInThrottle()
     app.add_middleware(BodyLimits)
+    app.add_middleware(RequestLog, api_prefix=API)
     install_problem_handlers(app)
     for domain in DOMAINS:
         for router in domain.routers:

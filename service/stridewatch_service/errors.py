@@ -43,3 +43,8 @@ class Invalid(Problem):
 class TooManyAttempts(Problem):
     status = HTTPStatus.TOO_MANY_REQUESTS
     headers: Mapping[str, str] = {"Retry-After": "60"}
+
+
+class Unavailable(Problem):
+    status = HTTPStatus.SERVICE_UNAVAILABLE
+    headers: Mapping[str, str] = {"Retry-After": "2"}

@@ -1,9 +1,9 @@
-import logging
+import gc
 import os
 import signal
 import socket
 import sys
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 import uvicorn
@@ -13,8 +13,9 @@ from stridewatch.settings import DEFAULT_PORT
 from stridewatch_service.app import create_app
 from stridewatch_service.commands.opening import DataDirOption, open_database
 from stridewatch_service.config import ServiceSettings
-from stridewatch_service.database.migrate import migrate
+from stridewatch_service.database.migrate import migrate, one_line_errors
 from stridewatch_service.database.signals import Signals
+from stridewatch_service.operations.logs import start_logging
 from stridewatch_service.tokens.actions import ensure_admin_token
 
 
@@ -43,26 +44,48 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def _leave_on_signals() -> None:
+    """Leaving by an exception lets the private cluster be stopped on the way out."""
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda *_: sys.exit(0))
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # which it is under nohup
+        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
+
+
+def _tune_interpreter() -> None:
+    # A run is tens of thousands of objects with no cycles, which the collector would otherwise walk again and again.
+    gc.freeze()
+    gc.set_threshold(50_000, 5, 5)
+    # A request gives up the interpreter at each query, and waits this long to get it back from a run being judged.
+    sys.setswitchinterval(0.0005)
+
+
 def command(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = DEFAULT_PORT,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     data_dir: DataDirOption = None,
+    log_level: Annotated[
+        Literal["info", "warning", "error"],
+        typer.Option(envvar="STRIDEWATCH_LOG_LEVEL", help="`info` adds a line for each request."),
+    ] = "warning",
 ) -> None:
     """Run the service, migrating its database first."""
-    logging.basicConfig(level=logging.WARNING)
-    # Leaving by an exception lets the private cluster be stopped on the way out.
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, lambda *_: sys.exit(0))
+    given = ServiceSettings().admin_token
+    admin_token = given.get_secret_value().strip() if given else ""
+    start_logging(log_level, secrets=[admin_token])
+    _leave_on_signals()
     with _listen(host, port) as listener, open_database(data_dir) as database:
         migrate(database.engine)
-        given = ServiceSettings().admin_token
-        with database.sessions.begin() as session:
-            generated = ensure_admin_token(session, given.get_secret_value().strip() if given else None)
+        with one_line_errors(), database.sessions.begin() as session:
+            generated = ensure_admin_token(session, admin_token or None)
         if generated:
-            print(f"The admin token, shown this once: {generated}")
+            print(f"The admin token, shown this once: {generated}", flush=True)
         app = create_app(database)
+        _tune_interpreter()
         print(
             f"Stridewatch is at http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}", flush=True
         )
-        config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=10)
+        config = uvicorn.Config(
+            app, log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=10
+        )
         _Server(config, app.state.signals).run([listener])

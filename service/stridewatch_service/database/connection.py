@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import anyio
 from anyio.to_thread import run_sync
@@ -11,11 +11,24 @@ from sqlalchemy.exc import ArgumentError
 from sqlalchemy.orm import Session, sessionmaker
 
 from stridewatch.errors import InputError
+from stridewatch_service.web.turns import Turns
 
 T = TypeVar("T")
 
 _REQUEST_CONNECTIONS = 8
-_BACKGROUND_CONNECTIONS = 6
+_KEPT_CONNECTIONS = 14
+CONNECT_OPTIONS: dict[str, Any] = {
+    "application_name": "stridewatch",
+    "client_encoding": "utf8",
+    "connect_timeout": 5,
+    # A server that vanishes from the network is given up in about 20 s, not in the kernel's own 15 minutes.
+    "keepalives_idle": 10,
+    "keepalives_interval": 3,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 20_000,
+    # A prepared plan cannot use an index for a prefix of a sha, and outlives the small table that it was made for.
+    "prepare_threshold": None,
+}
 
 
 def parse_url(text: str) -> URL:
@@ -33,22 +46,22 @@ class Database:
     def __init__(self, url: URL) -> None:
         self.engine = create_engine(
             url,
-            pool_size=_REQUEST_CONNECTIONS + _BACKGROUND_CONNECTIONS,
-            max_overflow=0,
+            pool_size=_KEPT_CONNECTIONS,
+            max_overflow=-1,  # requests take turns, and each background thread has at most one
             pool_pre_ping=True,
             pool_use_lifo=True,
             hide_parameters=True,
-            connect_args={"connect_timeout": 5, "application_name": "stridewatch"},
+            connect_args={name: value for name, value in CONNECT_OPTIONS.items() if name not in url.query},
         )
         self.sessions = sessionmaker(self.engine, expire_on_commit=False)
         # Requests queue here, on the event loop. Were they to queue at the pool, they would take up the very
         # threads that the holders of connections need to finish.
-        self._turns = anyio.Semaphore(_REQUEST_CONNECTIONS)
+        self._turns = Turns(_REQUEST_CONNECTIONS, patience=30)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Session]:
         """A session that commits on leaving. Use it from a thread, as FastAPI does for a plain `def`."""
-        async with self._turns:
+        async with self._turns.take():
             session = self.sessions()
             try:
                 yield session
@@ -64,5 +77,5 @@ class Database:
             with self.sessions.begin() as session:
                 return work(session)
 
-        async with self._turns:
+        async with self._turns.take():
             return await run_sync(transact)

@@ -15,6 +15,8 @@ import psycopg
 from sqlalchemy import Engine, func, select
 from sqlalchemy.orm import Session
 
+from stridewatch_service.database.connection import CONNECT_OPTIONS
+
 T = TypeVar("T")
 
 _CHANNEL = "stridewatch"
@@ -71,7 +73,7 @@ class Signals:
         arguments, options = self._engine.dialect.create_connect_args(self._engine.url)
         while not self._stopping.is_set():
             try:
-                with psycopg.connect(*arguments, **{"connect_timeout": 5, **options}, autocommit=True) as connection:
+                with psycopg.connect(*arguments, **CONNECT_OPTIONS | dict(options), autocommit=True) as connection:
                     connection.execute(f"LISTEN {_CHANNEL}")
                     self._wake(None)
                     while not self._stopping.is_set():

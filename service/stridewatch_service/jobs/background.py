@@ -6,6 +6,7 @@ another process takes the job at once, with none of the first attempt's writes i
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
@@ -18,11 +19,13 @@ from sqlalchemy.orm import Session, aliased
 from stridewatch_service.database.connection import Database
 from stridewatch_service.database.signals import Signals, signal
 from stridewatch_service.jobs.models import Job
+from stridewatch_service.operations.metrics import JOB_FAILURES, JOB_SECONDS
 from stridewatch_service.web.problems import is_outage
 
 log = logging.getLogger(__name__)
 
 _LOOK_EVERY = 1.0
+_COMPLAIN_EVERY = 60.0
 
 
 class TryAgain(Exception):
@@ -69,11 +72,12 @@ def do_next(session: Session, kind: str, task: Task) -> bool:
     if job is None:
         return False
     try:
-        with session.begin_nested():
+        with JOB_SECONDS.labels(kind).time(), session.begin_nested():
             task.do(session, job)
     except Exception as error:
         if is_outage(error):
             raise
+        JOB_FAILURES.labels(kind).inc()
         log.warning("%s job %d failed: %s", kind, job.id, error, exc_info=not isinstance(error, TryAgain))
         _retry_or_give_up(session, job, task, error)
     else:
@@ -107,6 +111,7 @@ class Background:
     ) -> None:
         self._database, self._signals = database, signals
         self._stopping = threading.Event()
+        self._quiet_until: dict[str, float] = {}
         steps: dict[str, Callable[[Session], object]] = dict(chores)
         steps |= {kind: partial(do_next, kind=kind, task=task) for kind, task in tasks.items()}
         self._threads = [
@@ -121,8 +126,10 @@ class Background:
     def stop(self) -> None:
         self._stopping.set()
         self._signals.stop()
+        # A job that is still going after this is rolled back, and done by the next process.
+        deadline = time.monotonic() + 3
         for thread in self._threads:
-            thread.join(timeout=3)
+            thread.join(max(deadline - time.monotonic(), 0))
 
     def _repeat(self, name: str, step: Callable[[Session], object]) -> None:
         woken = threading.Event()
@@ -138,5 +145,7 @@ class Background:
             with self._database.sessions.begin() as session:
                 return bool(step(session))
         except Exception as error:
-            log.warning("%s is held up: %s", name, str(error).partition("\n")[0], exc_info=not is_outage(error))
+            if time.monotonic() >= self._quiet_until.get(name, 0):
+                self._quiet_until[name] = time.monotonic() + _COMPLAIN_EVERY
+                log.warning("%s is held up: %s", name, str(error).partition("\n")[0], exc_info=not is_outage(error))
             return False

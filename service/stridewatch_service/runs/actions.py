@@ -9,13 +9,13 @@ from stridewatch.schema.run import PostedRun
 from stridewatch_service.commits.actions import record_ancestry
 from stridewatch_service.errors import Conflict
 from stridewatch_service.projects.models import Project
-from stridewatch_service.runs.content import content_digest, load_run, pack_blocks, pack_header
+from stridewatch_service.runs.content import PackedRun, load_packed, pack_run
 from stridewatch_service.runs.models import ResultBlock, RunRow, Stream
 from stridewatch_service.runs.queries import get_run
 from stridewatch_service.verdicts.actions import queue_judging, rejudge_latest
 
 
-def accept_run(session: Session, project: Project, run: PostedRun) -> tuple[RunRow, bool]:
+def accept_run(session: Session, project: Project, run: PostedRun | PackedRun) -> tuple[RunRow, bool]:
     """Store a run and queue its judging. Returns its row, and False where the same run was there already."""
     row, created = store_run(session, project, run)
     if created:
@@ -23,9 +23,34 @@ def accept_run(session: Session, project: Project, run: PostedRun) -> tuple[RunR
     return row, created
 
 
-def store_run(session: Session, project: Project, run: PostedRun) -> tuple[RunRow, bool]:
-    commit, header, blocks = run.commit, pack_header(run), pack_blocks(run.results)
-    values = {
+def store_run(session: Session, project: Project, run: PostedRun | PackedRun) -> tuple[RunRow, bool]:
+    packed = run if isinstance(run, PackedRun) else pack_run(run)
+    values = _columns(session, project, packed.head) | {"result_count": packed.result_count, "header": packed.header}
+    created = session.scalar(insert(RunRow).on_conflict_do_nothing().returning(RunRow.id), values) is not None
+    row = get_run(session, project, packed.head.id)
+    if created:
+        write_blocks(session, row, packed.blocks)
+        record_ancestry(session, project.id, packed.head.commit)
+    elif not _is_same(packed, load_packed(session, row), row.posted_digest):
+        raise Conflict(f"run {row.uuid} is already stored with other content; give this run a new id")
+    return row, created
+
+
+def write_blocks(session: Session, row: RunRow, blocks: list[bytes]) -> None:
+    session.execute(
+        insert(ResultBlock), [{"run_id": row.id, "number": n, "data": data} for n, data in enumerate(blocks)]
+    )
+
+
+def _is_same(posted: PackedRun, stored: PackedRun, before_thinning: bytes | None) -> bool:
+    if (posted.header, posted.blocks) == (stored.header, stored.blocks):
+        return True
+    return posted.digest() in (before_thinning, stored.digest())
+
+
+def _columns(session: Session, project: Project, run: PostedRun) -> dict[str, object]:
+    commit = run.commit
+    return {
         "project_id": project.id,
         "uuid": run.id,
         "stream_id": _stream_id(session, project, run),
@@ -44,18 +69,7 @@ def store_run(session: Session, project: Project, run: PostedRun) -> tuple[RunRo
         "reference": run.reference,
         "source": run.source,
         "software": run.software,
-        "result_count": len(run.results),
-        "header": header,
     }
-    created = session.scalar(insert(RunRow).on_conflict_do_nothing().returning(RunRow.id), values) is not None
-    row = get_run(session, project, run.id)
-    if created:
-        rows = [{"run_id": row.id, "number": number, "data": data} for number, data in enumerate(blocks)]
-        session.execute(insert(ResultBlock), rows)
-        record_ancestry(session, project.id, commit)
-    elif content_digest(run) not in (row.posted_digest, content_digest(load_run(session, row))):
-        raise Conflict(f"run {run.id} is already stored with other content; give this run a new id")
-    return row, created
 
 
 def redraw_mainline(session: Session, project: Project) -> None:

@@ -2,17 +2,44 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
+import msgspec
 from pydantic import TypeAdapter
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from stridewatch.schema.run import PostedRun, Result
+from stridewatch_service.database.binary import fetch_binary
 from stridewatch_service.database.packing import pack, unpack
-from stridewatch_service.runs.models import BLOCK_SIZE, ResultBlock, RunRow
+from stridewatch_service.runs.models import BLOCK_SIZE, RunRow
 
 _RESULTS = TypeAdapter(list[Result])
+_RAW_RESULTS = msgspec.json.Decoder(list[msgspec.Raw])
+_canonical = json.JSONEncoder(sort_keys=True).encode
+
+
+@dataclass(frozen=True)
+class PackedRun:
+    """A valid run as it is stored. `head` is the run with only its first result."""
+
+    head: PostedRun
+    header: bytes
+    blocks: list[bytes]
+    result_count: int
+
+    def results(self) -> Iterator[Result]:
+        for block in self.blocks:
+            yield from unpack_block(block)
+
+    def digest(self) -> bytes:
+        """Equal for runs that say the same, whatever the order of their keys or the defaults that they spell out."""
+        header = self.head.model_dump(mode="json", exclude_defaults=True, exclude={"results"})
+        digest = hashlib.sha256(_canonical(header).encode())
+        for result in self.results():
+            digest.update(_canonical(result.model_dump(mode="json", exclude_defaults=True)).encode())
+        return digest.digest()
 
 
 def pack_header(run: PostedRun) -> bytes:
@@ -24,26 +51,55 @@ def pack_blocks(results: list[Result]) -> list[bytes]:
     return [pack(_RESULTS.dump_json(results[start : start + BLOCK_SIZE], exclude_unset=True)) for start in starts]
 
 
+def pack_run(run: PostedRun) -> PackedRun:
+    head = run.model_copy(update={"results": run.results[:1]})
+    return PackedRun(head, pack_header(run), pack_blocks(run.results), len(run.results))
+
+
+def unpack_block(block: bytes) -> list[Result]:
+    return _RESULTS.validate_json(unpack(block))
+
+
+def _stored(session: Session, row: RunRow) -> tuple[bytes, list[bytes]]:
+    header = session.execute(select(RunRow.header).where(RunRow.id == row.id)).scalar_one()
+    blocks = fetch_binary(session, "SELECT data FROM result_blocks WHERE run_id = %s ORDER BY number", row.id)
+    return header, [data for (data,) in blocks]
+
+
+def _joined(header: bytes, blocks: Iterable[bytes]) -> Iterator[bytes]:
+    yield unpack(header)[:-1] + b',"results":['
+    for number, block in enumerate(blocks):
+        yield (b"," if number else b"") + unpack(block)[1:-1]
+    yield b"]}"
+
+
+def run_json_parts(session: Session, row: RunRow) -> Iterator[bytes]:
+    """The run as posted, put together without being parsed. The parts may be taken after the session ends."""
+    return _joined(*_stored(session, row))
+
+
 def run_json(session: Session, row: RunRow) -> bytes:
-    """The run as posted, put together without being parsed."""
-    header = unpack(session.execute(select(RunRow.header).where(RunRow.id == row.id)).scalar_one())
-    blocks = session.scalars(select(ResultBlock.data).where(ResultBlock.run_id == row.id).order_by(ResultBlock.number))
-    return b'%b,"results":[%b]}' % (header[:-1], b",".join(unpack(block)[1:-1] for block in blocks))
+    return b"".join(run_json_parts(session, row))
+
+
+def load_packed(session: Session, row: RunRow) -> PackedRun:
+    header, blocks = _stored(session, row)
+    head = PostedRun.model_validate_json(b'%b,"results":[%b]}' % (unpack(header)[:-1], _first_result(blocks[0])))
+    return PackedRun(head, header, blocks, row.result_count)
+
+
+def _first_result(block: bytes) -> bytes:
+    return bytes(_RAW_RESULTS.decode(unpack(block))[0])
 
 
 def load_run(session: Session, row: RunRow) -> PostedRun:
-    return PostedRun.model_validate_json(run_json(session, row))
+    packed = load_packed(session, row)
+    return packed.head.model_copy(update={"results": list(packed.results())})
 
 
 def load_results(session: Session, row: RunRow, positions: Sequence[int]) -> list[Result]:
-    """Some of a run's results, reading only the blocks that hold them."""
-    wanted = ResultBlock.number.in_({position // BLOCK_SIZE for position in positions})
-    stored = session.execute(select(ResultBlock.number, ResultBlock.data).where(ResultBlock.run_id == row.id, wanted))
-    blocks = {number: _RESULTS.validate_json(unpack(data)) for number, data in stored}
-    return [blocks[position // BLOCK_SIZE][position % BLOCK_SIZE] for position in positions]
-
-
-def content_digest(run: PostedRun) -> bytes:
-    """Equal for runs that say the same, whatever the order of their keys or the defaults that they spell out."""
-    content = run.model_dump(mode="json", exclude_defaults=True)
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).digest()
+    """Some of a run's results, reading only the blocks that hold them and parsing no other result."""
+    numbers = sorted({int(position) // BLOCK_SIZE for position in positions})
+    query = "SELECT number, data FROM result_blocks WHERE run_id = %s AND number = ANY(%s)"
+    blocks = {at: _RAW_RESULTS.decode(unpack(data)) for at, data in fetch_binary(session, query, row.id, numbers)}
+    return [Result.model_validate_json(bytes(blocks[at // BLOCK_SIZE][at % BLOCK_SIZE])) for at in positions]

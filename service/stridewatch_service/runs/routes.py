@@ -3,15 +3,18 @@ from typing import Annotated
 from uuid import UUID
 
 from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import StreamingResponse
 from sqlalchemy.orm import Session
 
 from stridewatch.schema.base import Page
 from stridewatch.schema.listing import RunInfo
 from stridewatch.schema.run import PostedRun
+from stridewatch_service.operations.metrics import RESULTS
 from stridewatch_service.runs import actions, content, queries
+from stridewatch_service.runs.parsing import parse_run
 from stridewatch_service.tokens.access import Access, Right
 from stridewatch_service.tokens.dependencies import Reader, needs_briefly
-from stridewatch_service.web.bodies import parse_body, read_large_body
+from stridewatch_service.web.bodies import read_large_body
 from stridewatch_service.web.dependencies import DatabaseDep, SessionDep
 from stridewatch_service.web.paging import PagingDep
 
@@ -36,11 +39,14 @@ async def post_run(
     body = await read_large_body(request)
 
     def accept(session: Session) -> RunInfo:
-        row, created = actions.accept_run(session, access.project, parse_body(PostedRun, body))
+        row, created = actions.accept_run(session, access.project, parse_run(body))
         response.status_code = HTTPStatus.CREATED if created else HTTPStatus.OK
         return queries.run_info(row)
 
-    return await database.run(accept)
+    info = await database.run(accept)
+    if response.status_code == HTTPStatus.CREATED:
+        RESULTS.inc(info.result_count)
+    return info
 
 
 @router.get("")
@@ -55,4 +61,4 @@ def list_runs(
 def read_run(session: SessionDep, access: Reader, run_id: UUID) -> Response:
     """The run as posted, samples included."""
     row = queries.get_run(session, access.project, run_id)
-    return Response(content.run_json(session, row), media_type="application/json")
+    return StreamingResponse(content.run_json_parts(session, row), media_type="application/json")

@@ -10,6 +10,7 @@ from sqlalchemy import select, text
 from sqlalchemy.orm import Session
 
 from stridewatch.analysis.points import POINT, Points, absent_points
+from stridewatch_service.database.binary import fetch_binary
 from stridewatch_service.series.models import Roster, Summary
 
 ID = np.dtype("<i4")
@@ -79,7 +80,4 @@ def _positions(session: Session, roster_ids: Iterable[int], series_ids: Ids) -> 
 
 
 def _binary(session: Session, query: str, keys: Iterable[int]) -> list[Any]:
-    """Fetch in PostgreSQL's binary format. SQLAlchemy asks for text, which sends each byte as two hex digits."""
-    connection: Any = session.connection().connection.driver_connection
-    rows: list[Any] = connection.execute(query, [list(keys)], binary=True).fetchall()
-    return rows
+    return fetch_binary(session, query, list(keys))

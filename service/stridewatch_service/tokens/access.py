@@ -52,6 +52,7 @@ def authenticate(session: Session, request: Request, secret: str | None) -> Toke
     throttle.record(address, digest, worked=token is not None)
     if token is None:
         raise Unauthenticated("the token is unknown or revoked")
+    request.state.token_id = token.id  # for the request's line in the log
     return token
 
 

@@ -38,7 +38,8 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 def is_outage(error: BaseException) -> bool:
     """Whether the database is away, full or read-only, so that the same work may succeed later."""
     cause = error.orig if isinstance(error, exc.DBAPIError) else error
-    return isinstance(cause, _OUTAGES)
+    # Class 54, a limit of PostgreSQL's own, would be met again at every try.
+    return isinstance(cause, _OUTAGES) and not str(getattr(cause, "sqlstate", "")).startswith("54")
 
 
 def problem_response(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
