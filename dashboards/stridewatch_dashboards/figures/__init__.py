@@ -1,0 +1,1 @@
+"""Plotly figures as plain dicts, which build far quicker than graph objects. Tests validate them."""

@@ -1,0 +1,1 @@
+"""The routes, a file a page or a few that belong together."""

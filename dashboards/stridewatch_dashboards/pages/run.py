@@ -1,0 +1,154 @@
+"""One run: its overview, layout matrix, findings and results."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+from uuid import UUID
+
+from fastapi import APIRouter, Depends, Response
+
+from stridewatch.cases import describe_params
+from stridewatch.patterns import parse_pattern
+from stridewatch.schema.verdict import Verdict
+from stridewatch_dashboards.figures.impls import impls_by_layout
+from stridewatch_dashboards.queries.alerts import alerts_of_run
+from stridewatch_dashboards.queries.sheets import load_heading, load_sheet
+from stridewatch_dashboards.views import findings
+from stridewatch_dashboards.views.grid import choose_topic, lay_out, topics
+from stridewatch_dashboards.views.matrix import MOST_COLUMNS, build_matrix
+from stridewatch_dashboards.views.results import result_columns
+from stridewatch_dashboards.views.sheet import Sheet
+from stridewatch_dashboards.views.tables import Column, Pager, Table
+from stridewatch_dashboards.web.visits import Reading, Visit
+from stridewatch_service.runs.models import RunRow
+from stridewatch_service.runs.queries import get_run
+from stridewatch_service.verdicts.queries import load_verdict
+
+router = APIRouter(prefix="/projects/{project}/runs/{run_id}")
+
+_PREVIEW_ROWS = 12
+_MATRIX_CELLS = 1_600
+_MOST_IMPLS = 12
+_FINDING_COLUMNS: list[Column[findings.Listed]] = [
+    Column("standing", "Standing", lambda one: one.standing),
+    Column("kind", "Kind", lambda one: one.finding.kind),
+    Column("ratio", "Ratio", lambda one: one.finding.ratio, numeric=True),
+    Column("message", "Finding", lambda one: one.finding.message),
+    Column("op", "", lambda one: one.finding.case.op),
+    Column("impl", "", lambda one: one.finding.case.impl),
+    Column("params", "", lambda one: describe_params(one.finding.case.params)),
+    Column("reproduce", "", lambda one: one.finding.reproduce),
+]
+
+
+@dataclass(frozen=True)
+class _Opened:
+    """`sheet` and `verdict` are None until the run is first judged."""
+
+    visit: Visit
+    row: RunRow
+    sheet: Sheet | None
+    verdict: Verdict | None
+
+    def case_url(self, position: int | None) -> str | None:
+        if self.sheet is None or position is None:
+            return None
+        return f"{self.visit.root}/series/{self.sheet.entries[position].series_id}?run={self.row.uuid}"
+
+    def page(self, template: str, **context: Any) -> Response:
+        return self.visit.page(
+            template,
+            row=self.row,
+            run=self.sheet.heading if self.sheet else load_heading(self.visit.session, self.row),
+            run_url=f"{self.visit.root}/runs/{self.row.uuid}",
+            sheet=self.sheet,
+            verdict=self.verdict,
+            case_url=self.case_url,
+            **context,
+        )
+
+    def waiting(self) -> Response:
+        response = self.page("run_waiting.html")
+        response.headers["Refresh"] = "2"
+        return response
+
+
+def _open(visit: Reading, run_id: UUID) -> _Opened:
+    row = get_run(visit.session, visit.project, run_id)
+    return _Opened(visit, row, load_sheet(visit.session, row), load_verdict(visit.session, row.id))
+
+
+Opened = Annotated[_Opened, Depends(_open)]
+
+
+@router.get("")
+def overview(opened: Opened, op: str = "", problem: str = "") -> Response:
+    sheet, verdict = opened.sheet, opened.verdict
+    if sheet is None or verdict is None:
+        return opened.waiting()
+    worst = findings.worst_position(verdict)
+    by_topic = topics(sheet, range(len(sheet.entries)))
+    topic = choose_topic(by_topic, op, worst)
+    grid = lay_out(sheet, topic, by_topic[topic])
+    row = problem if problem in grid.rows else grid.row_of(worst) or grid.rows[-1]
+    suspect = sheet.entries[worst].impl if worst is not None and worst in by_topic[topic] else grid.impls[0]
+    start = max(0, min(grid.rows.index(row) - _PREVIEW_ROWS // 2, len(grid.rows) - _PREVIEW_ROWS))
+    rows, impls = grid.rows[start : start + _PREVIEW_ROWS], grid.impls[:_MOST_IMPLS] if grid.flat else [suspect]
+    return opened.page(
+        "run.html",
+        sections=findings.sections(verdict, sheet.catalog),
+        alerts=alerts_of_run(opened.visit.session, opened.row),
+        topics=list(by_topic),
+        problem=row,
+        chart=impls_by_layout(sheet, grid, row, opened.case_url),
+        matrix=build_matrix(sheet, grid, rows, impls, "", findings.failing_positions(verdict)),
+    )
+
+
+@router.get("/matrix")
+def matrix(opened: Opened, op: str = "", colour: str = "", q: str = "") -> Response:
+    sheet = opened.sheet
+    if sheet is None:
+        return opened.waiting()
+    by_topic = topics(sheet, sheet.catalog.search(q))
+    if not by_topic:
+        return opened.page("run_matrix.html", topics=[], matrix=None)
+    topic = choose_topic(by_topic, op, findings.worst_position(opened.verdict))
+    grid = lay_out(sheet, topic, by_topic[topic])
+    impls = grid.impls[:_MOST_IMPLS]
+    width = len(impls) * min(len(grid.columns), MOST_COLUMNS)
+    pager = Pager(opened.visit.here, len(grid.rows), max(5, min(60, _MATRIX_CELLS // width)))
+    rows, failing = grid.rows[pager.start : pager.stop], findings.failing_positions(opened.verdict)
+    return opened.page(
+        "run_matrix.html",
+        topics=list(by_topic),
+        matrix=build_matrix(sheet, grid, rows, impls, colour, failing),
+        pager=pager,
+        cut=len(grid.impls) > _MOST_IMPLS or len(grid.columns) > MOST_COLUMNS,
+    )
+
+
+@router.get("/findings")
+def all_findings(opened: Opened, standing: str = "", kind: str = "", q: str = "") -> Response:
+    if opened.verdict is None:
+        return opened.waiting()
+    everything, wanted = findings.listed(opened.verdict), parse_pattern(q.strip() or "*")
+    rows = [
+        one
+        for one in everything
+        if standing in ("", one.standing) and kind in ("", one.finding.kind) and wanted.matches(one.finding.case)
+    ]
+    return opened.page(
+        "run_findings.html",
+        table=Table("findings", _FINDING_COLUMNS, rows, opened.visit.here),
+        standings=list(dict.fromkeys(one.standing for one in everything)),
+        kinds=list(dict.fromkeys(one.finding.kind for one in everything)),
+    )
+
+
+@router.get("/results")
+def results(opened: Opened, status: str = "", q: str = "") -> Response:
+    sheet = opened.sheet
+    if sheet is None:
+        return opened.waiting()
+    rows = [position for position in sheet.catalog.search(q) if status in ("", sheet.statuses[position])]
+    return opened.page("run_results.html", table=Table("results", result_columns(sheet), rows, opened.visit.here))

@@ -1,0 +1,1 @@
+"""What pages and reports show, worked out with no database and no web framework."""

@@ -1,0 +1,18 @@
+"""A run's results as a table whose rows are positions."""
+
+from stridewatch_dashboards.views.sheet import Sheet
+from stridewatch_dashboards.views.tables import Column
+
+
+def result_columns(sheet: Sheet) -> list[Column[int]]:
+    entries = sheet.entries
+    return [
+        Column("op", "Operator", lambda at: entries[at].op),
+        Column("impl", "Impl", lambda at: entries[at].impl),
+        Column("params", "Parameters", lambda at: entries[at].params.words),
+        Column("status", "Status", sheet.statuses.__getitem__),
+        Column("median", "Median", sheet.values.__getitem__, numeric=True),
+        Column("unit", "", lambda at: entries[at].unit),
+        Column("of_copy", "Of copy", sheet.of_copy.__getitem__, numeric=True),
+        Column("over_reference", "Over reference", sheet.over_reference.__getitem__, numeric=True),
+    ]

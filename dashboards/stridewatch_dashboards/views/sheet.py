@@ -1,0 +1,163 @@
+"""A run as pages see it: its cases and a few numbers for each, with no samples."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any, NamedTuple
+from uuid import UUID
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stridewatch.analysis.comparison import cost_ratio
+from stridewatch.analysis.points import STATUSES, Points, summarize
+from stridewatch.analysis.priors import Machine, machine_of
+from stridewatch.cases import describe_params
+from stridewatch.patterns import parse_pattern
+from stridewatch.schema.base import Reply
+from stridewatch.schema.case import Case
+from stridewatch.schema.run import Commit, Device, Result, Run, Source
+from stridewatch.units import TIME
+
+_canonical = json.JSONEncoder(sort_keys=True).encode
+
+
+class Heading(Reply):
+    """A run less its results."""
+
+    id: UUID
+    commit: Commit | None = None
+    device: Device
+    timer: str
+    environment: str = "default"
+    suite: str | None = None
+    filters: list[str] = []  # noqa: RUF012 - pydantic copies defaults
+    reference: str = "torch"
+    source: Source = "measured"
+    time: datetime | None = None
+    software: dict[str, str] = {}  # noqa: RUF012
+    copy_gbps: float | None = None
+    warnings: list[str] = []  # noqa: RUF012
+
+    @property
+    def machine(self) -> Machine:
+        return machine_of(Run.model_construct(**dict(self), results=[]))
+
+
+class Params:
+    """One set of parameters, which the impls of an operator share."""
+
+    def __init__(self, values: dict[str, Any]) -> None:
+        self.values, self.key = values, _canonical(values)
+
+    @cached_property
+    def words(self) -> str:
+        return describe_params(self.values)
+
+
+class Entry(NamedTuple):
+    """What a result is of. `series_id` is None in a run that no service holds."""
+
+    series_id: int | None
+    op: str
+    impl: str
+    params: Params
+    unit: str
+    better: str
+    timer: str
+
+    @property
+    def task(self) -> tuple[str, str, str, str]:
+        """What two impls' results must share to be compared."""
+        return self.op, self.params.key, self.unit, self.timer
+
+
+class Catalog:
+    """A run's entries, in the order of its results. The runs of an unchanged suite share one."""
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self.entries = entries
+        self._rivals: dict[str, NDArray[np.intp]] = {}
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        return [Case.model_construct(op=one.op, impl=one.impl, params=one.params.values) for one in self.entries]
+
+    @cached_property
+    def kernels(self) -> dict[tuple[str, str], list[int]]:
+        """Positions, by operator and impl."""
+        positions = defaultdict(list)
+        for position, entry in enumerate(self.entries):
+            positions[entry.op, entry.impl].append(position)
+        return dict(positions)
+
+    @cached_property
+    def impls(self) -> list[str]:
+        return list(dict.fromkeys(impl for _, impl in self.kernels))
+
+    @cached_property
+    def higher_is_better(self) -> NDArray[np.bool_]:
+        return np.array([entry.better == "higher" for entry in self.entries])
+
+    @cached_property
+    def directed(self) -> NDArray[np.bool_]:
+        return np.array([entry.better != "neither" for entry in self.entries])
+
+    def rivals(self, impl: str) -> NDArray[np.intp]:
+        """For each entry, the position of that impl's result on the same task, or -1."""
+        if impl not in self._rivals:
+            own = {entry.task: position for position, entry in enumerate(self.entries) if entry.impl == impl}
+            self._rivals[impl] = np.array([own.get(entry.task, -1) for entry in self.entries])
+        return self._rivals[impl]
+
+    def search(self, pattern: str) -> list[int]:
+        """The positions whose cases match. An empty pattern matches all."""
+        if not pattern.strip():
+            return list(range(len(self.entries)))
+        wanted = parse_pattern(pattern)
+        return [position for position, case in enumerate(self.cases) if wanted.matches(case)]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    heading: Heading
+    catalog: Catalog
+    points: Points
+    of_copy: list[float]
+
+    @property
+    def entries(self) -> Sequence[Entry]:
+        return self.catalog.entries
+
+    @cached_property
+    def values(self) -> list[float]:
+        return list(self.points["value"].tolist())
+
+    @cached_property
+    def statuses(self) -> list[str]:
+        return [STATUSES[index] for index in self.points["status"].tolist()]
+
+    @cached_property
+    def over_reference(self) -> list[float]:
+        """Each result's cost over the reference's, or NaN."""
+        rivals, values = self.catalog.rivals(self.heading.reference), self.points["value"]
+        ratios = cost_ratio(values[rivals], values, self.catalog.higher_is_better)
+        return list(np.where((rivals >= 0) & self.catalog.directed, ratios, np.nan).tolist())
+
+
+def sheet_of(run: Run) -> Sheet:
+    entries = [
+        Entry(None, r.case.op, r.case.impl, Params(r.case.params), r.canonical_unit, r.direction, r.timer or run.timer)
+        for r in run.results
+    ]
+    points = summarize(run.results)
+    of_copy = [_of_copy(run, result, time) for result, time in zip(run.results, points["value"].tolist(), strict=True)]
+    return Sheet(Heading.model_validate(run), Catalog(entries), points, of_copy)
+
+
+def _of_copy(run: Run, result: Result, time: float) -> float:
+    copy_us = result.copy_us or (result.bytes and run.copy_gbps and result.bytes / run.copy_gbps / 1e3)
+    return copy_us / time if copy_us and time and result.canonical_unit == TIME else np.nan
