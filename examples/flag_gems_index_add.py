@@ -1,4 +1,4 @@
-"""A whole suite for a released library's kernel. Needs a GPU, and `pip install --no-deps flag-gems==5.0.2 sqlalchemy`."""
+"""A whole suite for a released kernel. It needs a GPU, and `pip install --no-deps flag-gems==5.0.2 sqlalchemy`."""
 
 import flag_gems
 import torch

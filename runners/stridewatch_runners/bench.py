@@ -3,7 +3,6 @@
 import shlex
 import time
 import uuid
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -70,7 +69,7 @@ def run_suite(options: BenchOptions, observer: Observer | None = None) -> Run:
         timeout = options.timeout or _TIMEOUTS_S[str(worker.device)]
         if jobs := _compile_jobs(options, plan, worker):
             observer.stage("Compiling", len(plan.groups))
-            precompile(Start(suite=options.suite), worker.device, plan.groups, jobs, timeout, observer.advance)
+            precompile(worker, plan.groups, jobs, timeout, observer.advance)
         machine = worker.ask(Describe(), Machine)
         supervisor = Supervisor(worker, timeout, observer.advance)
         observer.stage("Measuring", sum(len(group.impls) for group in plan.groups))
@@ -135,8 +134,7 @@ def _assemble(options: BenchOptions, machine: Machine, plan: Plan, supervisor: S
 
 
 def _warnings(options: BenchOptions, machine: Machine, results: Sequence[Result]) -> list[str]:
-    counts = Counter(warning for result in results for warning in result.warnings)
-    warnings = [f"{warning} ({count} of {len(results)} cases)" for warning, count in counts.items()]
+    warnings = []
     if options.profiler and machine.timer.startswith("events"):
         warnings.append("The profiler (CUPTI) does not work here, so CUDA events timed this run.")
     if cut := sum(result.cause == _OUT_OF_TIME.cause for result in results):

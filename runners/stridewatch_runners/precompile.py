@@ -9,8 +9,9 @@ from contextlib import suppress
 
 from stridewatch.errors import InputError
 from stridewatch_runners.process import Worker, WorkerLost
-from stridewatch_runners.protocol import Compile, Done, Group, Start
+from stridewatch_runners.protocol import Compile, Done, Group
 
+_PEER = "torch_compile"
 _MOST_JOBS = 12
 # A process takes some seconds to start, which fewer groups than this do not repay.
 _GROUPS_A_JOB = 4
@@ -22,26 +23,34 @@ def useful_jobs(groups: int) -> int:
     return jobs if jobs > 2 else 0
 
 
-def precompile(
-    start: Start, device: str | None, groups: Sequence[Group], jobs: int, timeout: float, on_group: Callable[[], None]
-) -> None:
+def precompile(main: Worker, groups: Sequence[Group], jobs: int, timeout: float, on_group: Callable[[], None]) -> None:
     queue = deque(groups)
     cancelled = threading.Event()
 
     def work() -> None:
-        # A process that fails just leaves: the measuring worker meets the same fault and reports it.
-        with Worker(start, device) as worker, suppress(IndexError, InputError, WorkerLost):
-            while not cancelled.is_set():
-                worker.send(Compile(group=queue.popleft()))
-                while not isinstance(message := worker.receive(timeout), Done):
-                    pass
+        with Worker(main.start, main.device) as worker, suppress(IndexError, InputError):
+            while not cancelled.is_set() and _compile(worker, queue.popleft(), timeout):
                 on_group()
-                if message.tainted:
-                    return
 
     with ThreadPoolExecutor(jobs) as pool:
         try:
-            for future in [pool.submit(work) for _ in range(jobs)]:
+            futures = [pool.submit(work) for _ in range(jobs)]
+            # The measuring worker loads torch.compile meanwhile. Any other impl's first call there must be checked.
+            first = next((group.only([_PEER]) for group in groups if _PEER in group.impls), None)
+            if first and not _compile(main, first, timeout):
+                main.stop()
+            for future in futures:
                 future.result()
         finally:
             cancelled.set()
+
+
+def _compile(worker: Worker, group: Group, timeout: float) -> bool:
+    """Whether the worker can go on. A fault needs no report: measuring will meet it again."""
+    worker.send(Compile(group=group))
+    try:
+        while not isinstance(message := worker.receive(timeout), Done):
+            pass
+    except WorkerLost:
+        return False
+    return not message.tainted

@@ -30,6 +30,7 @@ class Problem:
         else:
             positional = list(made) if isinstance(made, tuple | list) else [made]
             self._arguments = dict(zip(_names(operator, len(positional)), positional, strict=True))
+        self._nested = {name for name, value in self._arguments.items() if _holds_tensors(value)}
         given = dict(self._operands())
         self._inputs = list(given)
         self.specs = {name: _spec(tensor) for name, tensor in given.items()}
@@ -73,7 +74,7 @@ class Problem:
             return leaf.to(self.device) if isinstance(leaf, torch.Tensor) else leaf
 
         arguments = {
-            name: tree_map(replace, value) if _holds_tensors(value) else value
+            name: tree_map(replace, value) if name in self._nested else replace(value)
             for name, value in self._arguments.items()
         }
         return partial(function, **arguments) if self._keywords else partial(function, *arguments.values())
@@ -140,7 +141,7 @@ def _is_operand(value: Any) -> bool:
 
 
 def _holds_tensors(value: Any) -> bool:
-    return any(isinstance(leaf, torch.Tensor) for leaf in tree_leaves(value))
+    return not isinstance(value, torch.Tensor) and any(isinstance(leaf, torch.Tensor) for leaf in tree_leaves(value))
 
 
 def _spec(tensor: torch.Tensor) -> Spec:

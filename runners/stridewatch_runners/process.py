@@ -48,7 +48,7 @@ class Worker:
     ) -> None:
         self.number = -1
         self.device = device
-        self._start, self._on_output = start, on_output
+        self.start, self._on_output = start, on_output
         self._pid: int | None = None
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._read = 0
@@ -126,7 +126,7 @@ class Worker:
 
     def _fork(self) -> None:
         with suppress(OSError):
-            self._start.send(self._connection)
+            self.start.send(self._connection)
         self._pid = self._await(protocol.Forked).pid
         self.device = self._await(protocol.Ready).device
         self.number += 1
@@ -136,7 +136,7 @@ class Worker:
             while not isinstance(message := self.receive(LOAD_TIMEOUT_S), kind):
                 pass
         except WorkerLost as lost:
-            raise InputError(f"cannot load {self._start.suite}: {' '.join(lost.fault.message.split())}") from None
+            raise InputError(f"cannot load {self.start.suite}: {' '.join(lost.fault.message.split())}") from None
         return message
 
     def _kill(self) -> None:

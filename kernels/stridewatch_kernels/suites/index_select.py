@@ -24,7 +24,7 @@ def moved(input: torch.Tensor, dim: int, index: torch.Tensor) -> int:
     """The output and the index, and the sectors of a contiguous input that hold a selected element."""
     outer, run = math.prod(input.shape[:dim]), math.prod(input.shape[dim + 1 :]) * input.element_size()
     written = outer * len(index) * run
-    read = written if run >= SECTOR else outer * len((index * run // SECTOR).unique()) * SECTOR
+    read = written if run >= SECTOR else outer * len(torch.unique(index * run // SECTOR)) * SECTOR
     return read + written + index.nbytes
 
 

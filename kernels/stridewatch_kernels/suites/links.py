@@ -1,7 +1,6 @@
 """Kernels that move data over a link: a plain copy, and a hand-off between two kernels that run at once."""
 
 from functools import cache
-from typing import Any
 
 import torch
 import triton
@@ -20,7 +19,9 @@ _loaded: set[tuple[int, int]] = set()
 
 
 @triton.jit  # type: ignore[untyped-decorator]
-def _copy_rows(target: Any, source: Any, target_row: Any, source_row: Any, width: Any, BLOCK: tl.constexpr) -> None:
+def _copy_rows(
+    target: tl.tensor, source: tl.tensor, target_row: int, source_row: int, width: int, BLOCK: tl.constexpr
+) -> None:
     row = tl.program_id(0).to(tl.int64)
     columns = tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)
     values = tl.load(source + row * source_row + columns, columns < width)
@@ -28,7 +29,7 @@ def _copy_rows(target: Any, source: Any, target_row: Any, source_row: Any, width
 
 
 @triton.jit  # type: ignore[untyped-decorator]
-def _wait_for(flag: Any, value: Any, most_polls: Any) -> Any:
+def _wait_for(flag: tl.tensor, value: int, most_polls: int) -> tl.tensor:
     polls = 0
     seen = tl.atomic_add(flag, 0, sem="acquire", scope="sys")
     while (seen < value) & (polls < most_polls):
@@ -38,7 +39,7 @@ def _wait_for(flag: Any, value: Any, most_polls: Any) -> Any:
 
 
 @triton.jit(do_not_specialize=["count", "most_polls"])  # type: ignore[untyped-decorator]
-def _produce(messages: Any, mailbox: Any, count: Any, most_polls: Any) -> None:
+def _produce(messages: tl.tensor, mailbox: tl.tensor, count: int, most_polls: int) -> None:
     sent = 0
     while sent < count:
         tl.store(mailbox + _MESSAGE, tl.load(messages + sent))
@@ -47,7 +48,7 @@ def _produce(messages: Any, mailbox: Any, count: Any, most_polls: Any) -> None:
 
 
 @triton.jit(do_not_specialize=["count", "most_polls"])  # type: ignore[untyped-decorator]
-def _consume(received: Any, tally: Any, mailbox: Any, count: Any, most_polls: Any) -> None:
+def _consume(received: tl.tensor, tally: tl.tensor, mailbox: tl.tensor, count: int, most_polls: int) -> None:
     taken = 0
     limit = count
     while taken < limit:

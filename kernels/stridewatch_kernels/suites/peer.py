@@ -18,7 +18,7 @@ def mail(messages: int) -> tuple[torch.Tensor, torch.Tensor]:
     return torch.randint(2**30, (messages,), dtype=torch.int32), torch.zeros(links.MAILBOX, dtype=torch.int32)
 
 
-MATRICES = {"shape": [(256, 4096)], "dtype": [torch.float32]}
+MATRICES = [{"shape": (256, 4096), "dtype": torch.float32}]
 
 read = Operator(
     "peer_read",

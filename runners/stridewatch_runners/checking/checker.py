@@ -29,14 +29,14 @@ class Checker:
         self.problem, self.memory, self.expected = problem, memory, expected
         self.written = [name for name in memory.tensors if name in expected.written or name in problem.mutable]
 
-    def prepare(self, impl: Function) -> Callable[[], Any]:
+    def prepare(self, impl: Function, memory: Memory) -> Callable[[], Any]:
         """All that comes before a call and is no part of it."""
-        self.memory.reset(self.written)
-        return self.problem.bind(impl, self.memory.tensors)
+        memory.reset(self.written)
+        return self.problem.bind(impl, memory.tensors)
 
     def call(self, impl: Function, number: int, *, fenced: bool, thorough: bool) -> Outcome:
         """Check one call. Damage to inputs lasts, so it is enough to look for it on `thorough` calls."""
-        call = self.prepare(impl)
+        call = self.prepare(impl, self.memory)
         if number == 0:
             stain(target.native for target in self.expected.outputs)
         fences = Fences(POISONS[number % len(POISONS)])

@@ -46,14 +46,16 @@ class Target:
         peak, typical = float(size.max()), _rms(size)
         self.stable = _rms(error) <= _DISAGREEMENT * typical
         info = torch.finfo(native.dtype)
-        beyond_rounding = max(float(error.sub_(size, alpha=info.eps / 2).max()), 0)
+        own = error.sub_(size, alpha=info.eps / 2).clamp_(min=0).mul_(_OWN_ERROR)
+        worst = float(own.max())
         relative = _relative(native, allowance)
         if allowance.rtol is None:
             self.rtol = relative
         if allowance.atol is None:
-            own = min(_OWN_ERROR * beyond_rounding, typical / 2)
-            self.atol = relative * max(typical, peak / 8) + own + 2 * info.tiny * info.eps
+            self.atol = relative * max(typical, peak / 8) + min(worst, typical / 2) + 2 * info.tiny * info.eps
         self._slack = size.mul_(self.rtol).add_(self.atol)
+        if allowance.atol is None and self.stable and worst > typical / 2:
+            self._slack += _by_slice(own)
 
     def misfit(self, got: torch.Tensor) -> str | None:
         """What is wrong with an output's shape or dtype."""
@@ -109,6 +111,13 @@ def _relative(native: torch.Tensor, allowance: Allowance) -> float:
     terms = allowance.largest_input / native.numel()
     summed = _RELATIVE.get(dtype, 0) if dtype == torch.float64 else _RELATIVE[torch.float32]
     return max(coarsest, summed * min(math.sqrt(terms) / 32, 32))
+
+
+def _by_slice(errors: torch.Tensor) -> torch.Tensor:
+    """Errors too large to allow everywhere, such as those of one row that many atomics hit, allowed in their slices."""
+    dims = range(errors.dim())
+    profiles = [errors.amax([other for other in dims if other != dim], keepdim=True) for dim in dims]
+    return min(profiles, key=lambda profile: float((profile > 0).float().mean()), default=errors)
 
 
 def _rms(sizes: torch.Tensor) -> float:

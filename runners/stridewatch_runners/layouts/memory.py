@@ -1,8 +1,10 @@
 """Operands laid out in real memory, between guard zones, with a record of how that memory should look."""
 
+import copy
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import Self
 
 import torch
 
@@ -64,11 +66,19 @@ class Arena:
         watched = extent < _SPARSE or extent < 4 * host.numel()
         if watched:
             self._poison(host, mark)
-        self.tensors = self._views(values, geometries, extent * host.element_size())
+        self._geometries, self._size = geometries, extent * host.element_size()
+        self.tensors = self._views(values)
         for name in sorted(geometries, key=lambda name: name == self.name):
             _store(self.tensors[name], values[name])
         self._pristine = self.data.clone() if watched else None
         self._originals = {name: self._original(tensor) for name, tensor in self.tensors.items()}
+
+    def replica(self) -> Self:
+        """The same operands at another address."""
+        twin = copy.copy(self)
+        twin.data = self.data.clone()
+        twin.tensors = twin._views(self.tensors)
+        return twin
 
     def reset(self, name: str) -> None:
         _store(self.tensors[name], self._originals[name])
@@ -115,9 +125,8 @@ class Arena:
             # An index read from a gap stays in range, so that the fault shows as a wrong answer.
             bits(self.data.view(host.dtype)).fill_(bits(host)[(-1,) * host.dim()])
 
-    def _views(
-        self, values: Mapping[str, torch.Tensor], geometries: Mapping[str, Geometry], size: int
-    ) -> dict[str, torch.Tensor]:
+    def _views(self, values: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+        geometries, size = self._geometries, self._size
         # A slice of a storage is a storage, so an impl sees no sign of the guard zones.
         whole = self.data.untyped_storage()
         shared = whole[GUARD : GUARD + size]
@@ -148,12 +157,12 @@ class Memory:
     def __init__(self, values: Mapping[str, torch.Tensor], geometries: Mapping[str, Geometry]) -> None:
         self.geometries = geometries
         hosts = [name for name, geometry in geometries.items() if geometry.within is None]
-        self._arenas = [
-            Arena(values, {name: g for name, g in geometries.items() if host in (name, g.within)}, mark)
-            for mark, host in enumerate(hosts)
-        ]
-        self._homes = {name: arena for arena in self._arenas for name in arena.tensors}
-        self.tensors = {name: self._homes[name].tensors[name] for name in geometries}
+        shares = [{name: g for name, g in geometries.items() if host in (name, g.within)} for host in hosts]
+        self._adopt([Arena(values, share, mark) for mark, share in enumerate(shares)])
+
+    @property
+    def size(self) -> int:
+        return sum(len(arena.data) for arena in self._arenas)
 
     @property
     def altered(self) -> list[str]:
@@ -174,6 +183,12 @@ class Memory:
             saved += shared * tensor.element_size()
         return saved
 
+    def replica(self) -> Self:
+        """The same operands at other addresses of the measured device."""
+        twin = copy.copy(self)
+        twin._adopt([arena.replica() for arena in self._arenas])
+        return twin
+
     def holds(self, tensor: torch.Tensor) -> bool:
         return any(overlap(address_range(tensor), address_range(arena.data)) for arena in self._arenas)
 
@@ -187,6 +202,11 @@ class Memory:
 
     def damage(self) -> list[Damage]:
         return [damage for arena in self._arenas for damage in arena.damage()]
+
+    def _adopt(self, arenas: list[Arena]) -> None:
+        self._arenas = arenas
+        self._homes = {name: arena for arena in arenas for name in arena.tensors}
+        self.tensors = {name: self._homes[name].tensors[name] for name in self.geometries}
 
 
 def _store(tensor: torch.Tensor, values: torch.Tensor) -> None:

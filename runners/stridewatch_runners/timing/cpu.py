@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -19,21 +20,36 @@ _BOOKKEEPING = {
     "aten::_reshape_alias",
 }
 _CALL = "stridewatch.call"
+_SCHEDULER = Path("/proc/thread-self/schedstat")
 
 
 class WallTimer:
+    """The wall clock, less any time in which the call was ready to run and other processes had the cores."""
+
     name = "cpu-wall"
-    overhead_us = 50.0
+    overhead_us = 100.0
 
     def take(self, schedule: Sequence[Contender]) -> list[Sample | None]:
         samples: list[Sample | None] = []
         for contender in schedule:
             call = contender.prepare()
+            queued, ran = _queued_ns(), time.thread_time_ns()
             start = time.perf_counter_ns()
             result = call()
-            samples.append(Sample((time.perf_counter_ns() - start) / 1e3))
+            elapsed = time.perf_counter_ns() - start
+            ran, queued = time.thread_time_ns() - ran, _queued_ns() - queued
+            # The wait may have come just outside the timed span.
+            samples.append(Sample(min(elapsed, max(elapsed - queued, ran)) / 1e3))
             del result
         return samples
+
+
+def _queued_ns() -> int:
+    """How long this thread has waited for a core, where Linux says."""
+    try:
+        return int(_SCHEDULER.read_bytes().split()[1])
+    except (OSError, IndexError):
+        return 0
 
 
 def operators_of(contender: Contender, calls: int) -> list[list[Work]]:

@@ -70,13 +70,12 @@ def median_launches(calls: Sequence[Sequence[Work]]) -> list[Launch]:
     usual = Counter(tuple(work.name for work in call) for call in calls).most_common(1)[0][0]
     columns = list(zip(*(call for call in calls if tuple(work.name for work in call) == usual), strict=True))
     # Where moving the data is all that a call does, that is its job and no overhead.
-    only_copies = all(column[0].layout_copy for column in columns)
     return [
         Launch(
             name=column[0].name[:MAX_NAME] or "unnamed",
             kind=column[0].kind,
             time_us=round(statistics.median(work.time_us for work in column), 3),
-            layout_copy=column[0].layout_copy and not (only_copies and len(columns) == 1),
+            layout_copy=column[0].layout_copy and len(columns) > 1,
         )
         for column in columns[:_MOST_LAUNCHES]
     ]

@@ -18,6 +18,7 @@ from stridewatch_runners.timing.stopwatch import Timing
 from stridewatch_runners.timing.timer import Contender
 from stridewatch_runners.worker.faults import classify, describe_error, is_out_of_memory
 from stridewatch_runners.worker.interpreter import TooLarge
+from stridewatch_runners.worker.rotation import Rotation
 from stridewatch_runners.worker.session import Point, Session
 from stridewatch_runners.worker.trial import Trial
 
@@ -120,26 +121,28 @@ class _Measurement:
         self._operands = _operands(checker, group.layouts)
 
     def run(self) -> Done:
-        contenders = {}
+        estimates = {}
         for impl, trial in self._trials.items():
             report = trial.before_timing(self._checker)
             if report.fault or not self._checker.problem.operator.timed:
                 self._finish((report.fault or _UNTIMED).result(self._group.case(impl)))
             else:
-                contenders[impl] = Contender(partial(self._checker.prepare, trial.impl), report.estimate_us)
+                estimates[impl] = report.estimate_us
             if report.tainted:
                 return Done(tainted=True)
-        return self._time(contenders) if contenders else Done()
+        return self._time(estimates) if estimates else Done()
 
-    def _time(self, contenders: Mapping[str, Contender]) -> Done:
+    def _time(self, estimates: Mapping[str, float]) -> Done:
         session = self._session
         session.tell(Step(phase="setup"))
         copy_us = session.stopwatch.copy_us(self._bytes)
-        step = Step(phase="time", impl=next(iter(contenders)) if len(contenders) == 1 else None)
-        timings = session.stopwatch.time(list(contenders.values()), partial(session.tell, step))
+        rotation = Rotation(self._checker)
+        contenders = [Contender(rotation.preparer(self._trials[impl].impl), us) for impl, us in estimates.items()]
+        step = Step(phase="time", impl=next(iter(estimates)) if len(estimates) == 1 else None)
+        timings = session.stopwatch.time(contenders, partial(session.tell, step))
         disturbances = session.card.warnings()
         self._checker.memory.restore()
-        for impl, timing in zip(contenders, timings, strict=True):
+        for impl, timing in zip(estimates, timings, strict=True):
             report = self._trials[impl].after_timing(self._checker)
             if fault := report.fault or (None if any(timing.samples) else _IDLE):
                 self._finish(fault.result(self._group.case(impl)))

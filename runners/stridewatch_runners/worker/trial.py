@@ -124,7 +124,7 @@ class Trial:
             except (Exception, TooLarge):
                 continue
             if report and report.fault and report.fault.status in ("checked", "incorrect"):
-                message = f"at {_changes(params, smaller)}, since {reason}: {report.fault.message}"
+                message = f"{report.fault.message}; checked at {_changes(params, smaller)}, since {reason}"
                 return Report(report.fault.model_copy(update={"message": message}), tainted=report.tainted)
         return Report(_skipped(f"{reason}; give the operator a smaller point"))
 

@@ -1,0 +1,41 @@
+"""Times a call at several addresses.
+
+Where a few megabytes happen to lie moves a short kernel's time by 1 to 3%, and that depends on all that was allocated
+before. Taking turns among copies keeps a case's time from changing with the cases around it.
+"""
+
+import itertools
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from stridewatch.operators import Function
+from stridewatch_runners.checking.checker import Checker
+from stridewatch_runners.checking.poison import stain
+
+MOST_COPIES = 8
+_MOST_BYTES = 2**29
+
+
+class Rotation:
+    def __init__(self, checker: Checker) -> None:
+        self._checker = checker
+        memory, outputs = checker.memory, [target.native for target in checker.expected.outputs]
+        size = memory.size + sum(output.nbytes for output in outputs)
+        local = all(geometry.placement == "device" for geometry in memory.geometries.values())
+        movable = local and checker.problem.device.type == "cuda"
+        count = max(min(_MOST_BYTES // max(size, 1), MOST_COPIES), 1) if movable else 1
+        self._memories = [memory, *(memory.replica() for _ in range(count - 1))]
+        # Outputs that are still alive make the allocator give the next ones other addresses.
+        self._outputs: deque[Any] = deque(maxlen=count - 1)
+        if count > 1:
+            stain(outputs * count)
+
+    def preparer(self, impl: Function) -> Callable[[], Callable[[], Any]]:
+        memories = itertools.cycle(self._memories)
+
+        def prepare() -> Callable[[], Any]:
+            call = self._checker.prepare(impl, next(memories))
+            return (lambda: self._outputs.append(call())) if self._outputs.maxlen else call
+
+        return prepare

@@ -1,0 +1,77 @@
+"""Triton kernels, right and wrong, for a CPU to interpret or a GPU to run."""
+
+import torch
+import triton
+import triton.language as tl
+
+from stridewatch import Operator
+
+
+@triton.jit
+def add_one(out, x, count, step, BLOCK: tl.constexpr):
+    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    values = tl.load(x + offsets * step, offsets < count)
+    tl.store(out + offsets, values + values * values, offsets < count)
+
+
+@triton.jit
+def annotated(out: tl.pointer_type(tl.float32), x: tl.pointer_type(tl.float32), count: tl.int32, step: tl.int32):
+    offsets = tl.program_id(0) * 32 + tl.arange(0, 32)
+    values = tl.load(x + offsets * step, offsets < count)
+    tl.store(out + offsets, values + values * values, offsets < count)
+
+
+@triton.jit
+def unmasked(out, x, count, step, BLOCK: tl.constexpr):
+    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    values = tl.load(x + offsets * step)
+    tl.store(out + offsets, values + values * values)
+
+
+@triton.jit
+def assembly(out, x, count, step, BLOCK: tl.constexpr):
+    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    values = tl.load(x + offsets * step, offsets < count)
+    result = tl.inline_asm_elementwise("fma.rn.f32 $0, $1, $1, $1;", "=r,r", [values], tl.float32, True, 1)
+    tl.store(out + offsets, result, offsets < count)
+
+
+tuned = triton.autotune([triton.Config({"BLOCK": 32}), triton.Config({"BLOCK": 64})], key=[])(add_one)
+
+
+def launcher(kernel, strided=True, **constants):
+    def impl(x):
+        out = x.new_empty(len(x))
+        kernel[(triton.cdiv(len(x), 32),)](out, x, len(x), x.stride(0) if strided else 1, **constants)
+        return out
+
+    return impl
+
+
+def reference(x):
+    return x + x * x
+
+
+STRIDES = {"right": launcher(add_one, BLOCK=32), "ignores_strides": launcher(add_one, strided=False, BLOCK=32)}
+
+kernels = Operator(
+    "kernels",
+    inputs=lambda: torch.randn(50),
+    reference=reference,
+    impls={
+        "annotated": launcher(annotated),
+        "autotuned": launcher(tuned),
+        "assembly": launcher(assembly, BLOCK=32),
+        "unmasked": launcher(unmasked, BLOCK=32),
+        "does_not_compile": launcher(add_one, BLOCK=33),
+    },
+    layouts=["contiguous"],
+)
+strides = Operator(
+    "strides",
+    inputs=lambda n, dtype: torch.randn(n, dtype=dtype),
+    params={"n": [50, 100_001], "dtype": [torch.float32, torch.bfloat16]},
+    reference=reference,
+    impls=STRIDES,
+    layouts=["stepped"],
+)
