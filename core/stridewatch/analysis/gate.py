@@ -17,8 +17,8 @@ from stridewatch.analysis.recent import level_before_lone_run, worst_recent
 
 MIN_CHANGE = 0.01
 # The chance, for a whole run of unchanged code, that noise alone makes a failure, and a doubt.
-FAIL_CHANCE = 0.006
-DOUBT_CHANCE = 0.05
+FAIL_CHANCE = 0.007
+DOUBT_CHANCE = 0.06
 
 _LARGEST_OUTLIER = np.log(1.5)
 _HABITUAL = 4  # rises
@@ -137,7 +137,8 @@ def _weigh(comparison: _Comparison, fork_point_known: bool) -> _Outcome:
     uncertainty = replace(comparison.uncertainty, runs=recent.runs)
     sure_limit = np.maximum(uncertainty.limit(FAIL_CHANCE / comparison.tests, sure=True), comparison.min_change)
     doubt_limit = np.maximum(uncertainty.limit(DOUBT_CHANCE / comparison.tests, sure=False), comparison.min_change)
-    excess = change - recent.shift
+    # An offset that clears a case counts in full. One that accuses it counts half, as a process may spare some cases.
+    excess = np.minimum(change, (change + comparison.deviation) / 2) - recent.shift
     # Other cases getting faster can pass for an offset, so the case must have moved in itself too.
     moved = comparison.deviation > comparison.min_change / 2
     sure, suspect = moved & (excess > sure_limit), moved & (excess > doubt_limit)

@@ -70,13 +70,15 @@ def _group_kind(kind: Kind, findings: list[Finding], universe: _Universe) -> lis
         kernels[finding.case.op, finding.case.impl].append(finding)
     if kind in _CHANGES and len(kernels) > 1:
         members = _cases(findings)
-        common = _describe(members, list(universe.cases.values()), universe, across=True)
+        common = _describe(members, list(universe.cases.values()), universe, lists=False)
         if 2 * len(members) > common.matching:
             return [Group(kind, findings, _title(_subject(members), members, common))]
     groups = []
     for (op, impl), part in kernels.items():
         members = _cases(part)
-        description = _describe(members, universe.kernels[op, impl], universe, across=False)
+        description = _describe(members, universe.kernels[op, impl], universe, lists=True)
+        if description.matching > len(members):
+            description = _describe(members, universe.kernels[op, impl], universe, lists=False)
         title = describe_case(members[0]) if len(members) == 1 else _title(f"{op} [{impl}]", members, description)
         groups.append(Group(kind, part, title))
     return groups
@@ -96,15 +98,17 @@ def _traits(case: Case) -> _Traits:
     return traits | {"op": frozenset([case.op]), "impl": frozenset([case.impl])}
 
 
-def _describe(members: list[Case], others: list[Case], universe: _Universe, across: bool) -> _Description:
-    """Greedily pick the traits that rule out the most cases that are not members."""
+def _describe(members: list[Case], others: list[Case], universe: _Universe, lists: bool) -> _Description:
+    """Greedily pick the traits that rule out the most cases that are not members.
+
+    `lists` allows traits such as `padded or stepped`, which would fit any two unrelated findings across operators.
+    """
     traits = [universe.traits(case) for case in members]
     options = {}
     for name in traits[0]:
         values = [each.get(name, frozenset()) for each in traits]
         common, union = frozenset.intersection(*values), frozenset.union(*values)
-        # Across operators a list of values would fit any two unrelated findings.
-        if common or (all(values) and len(union) <= _MOST_VALUES and not across):
+        if common or (all(values) and len(union) <= _MOST_VALUES and lists):
             options[name] = common or union
     left, shared = [universe.traits(case) for case in others], {}
     while options:

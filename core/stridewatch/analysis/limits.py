@@ -8,7 +8,7 @@ from scipy.special import ndtri, stdtrit
 from stridewatch.analysis.arrays import Floats, Mask
 from stridewatch.analysis.priors import Prior
 
-_ERRATIC_FREEDOM = 6
+_HEAVY_TAILS_FREEDOM = 6
 _FEWEST_SHARED_RUNS = 8
 _LEAST_ASSUMED_REACH = 3.6  # standard deviations; an assumed noise is no surer for a run having few cases
 
@@ -20,6 +20,7 @@ class Uncertainty:
     prior: Prior
     noise: Floats  # learned from history, as a standard deviation
     freedom: Floats
+    heavy_tails: Mask
     runs: Floats  # how many runs the expected level rests on
     extra: Floats  # variance that this run adds: scattered samples, an offset that is hard to tell
     card_usual: Floats  # variance of a card with no run at this level, else 0
@@ -28,7 +29,7 @@ class Uncertainty:
     def limit(self, chance: float, sure: bool) -> Floats:
         """The change that noise passes with this chance: by history or by the prior, whichever says more."""
         prior, reach = self.prior.process, -float(ndtri(chance))
-        freedom = np.where(self.prior.erratic, np.minimum(self.freedom, _ERRATIC_FREEDOM), self.freedom)
+        freedom = np.where(self.heavy_tails, np.minimum(self.freedom, _HEAVY_TAILS_FREEDOM), self.freedom)
         choices, choice = np.unique(np.maximum(freedom, 1), return_inverse=True)
         scale = 1 + 1 / self.runs
         noise = self.typical_noise()
@@ -50,8 +51,8 @@ def shared_limit(past: Floats, uncertainty: Uncertainty, columns: Mask, chance: 
     if len(past) < _FEWEST_SHARED_RUNS:
         return np.inf
     freedom = len(past) - 1
-    if uncertainty.prior.erratic[columns].any():
-        freedom = min(freedom, _ERRATIC_FREEDOM)
+    if uncertainty.heavy_tails[columns].any():
+        freedom = min(freedom, _HEAVY_TAILS_FREEDOM)
     own = max(-float(stdtrit(freedom, chance) * np.sqrt(np.mean(past**2))), 1.5 * float(past.max()))
     own = max(own, uncertainty.prior.least_sure)
     return float(np.hypot(own, _LEAST_ASSUMED_REACH * np.sqrt(np.median(uncertainty.card_worst[columns]))))

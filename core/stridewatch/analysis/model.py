@@ -11,6 +11,8 @@ from stridewatch.analysis.priors import Prior
 from stridewatch.analysis.segments import find_segments
 
 _SWEEPS = 8
+_FAR_OUT = 3.5  # standard deviations
+_HEAVY_SHARE = 0.002
 _CLIP = 5.0  # standard deviations; an outlier counts towards the noise as if it lay here
 _OWN_NOISE_AFTER = 15  # runs since the last change, from which earlier ones no longer count towards the noise
 
@@ -30,6 +32,7 @@ class Model:
     offsets: Offsets
     noise: Floats  # what the offset leaves too, as a standard deviation
     freedom: Floats  # the degrees of freedom of `noise`
+    heavy_tails: bool  # far more values lie far out than normal noise would put there
 
 
 def fit(costs: Floats, cards: Cards, process: Ints, prior: Prior, since: Ints) -> Model:
@@ -53,7 +56,10 @@ def fit(costs: Floats, cards: Cards, process: Ints, prior: Prior, since: Ints) -
     left = (clipped - offsets.past) * (~settled | (stretch == last_stretch))
     freedom = np.maximum(np.where(settled, own_freedom, freedom) - (offsets.loading > 0), 0)
     noise = np.sqrt(np.einsum("rc,rc->c", left, left) / np.maximum(freedom, 1))
-    return Model(cards, kept, stretch, current, level, card_effect, card_runs, residual, offsets, noise, freedom)
+    # Two a series at most, so that one flaky case does not speak for the machine.
+    far_out = np.minimum((np.abs(left) > _FAR_OUT * np.maximum(noise, 1e-4)).sum(axis=0), 2).sum()
+    heavy = bool(far_out > 4 + _HEAVY_SHARE * freedom.sum())
+    return Model(cards, kept, stretch, current, level, card_effect, card_runs, residual, offsets, noise, freedom, heavy)
 
 
 def _levels(costs: Floats, kept: Mask, stretch: Floats, cards: Cards) -> tuple[Floats, Floats, Floats]:

@@ -10,13 +10,13 @@ from stridewatch.analysis.arrays import Floats
 from stridewatch.analysis.changes.candidates import despike
 from stridewatch.analysis.changes.stretches import Series
 
-_SHORTEST_RAMP = 10
+_SHORTEST_RAMP = 15
 _FEWEST_SMALL_STEPS = 3
 _GRID = 17
 _NEXT_TO = 5  # points
 # In variances of the noise.
 _RAMP_PRICE = 12.0
-_STEP_PRICE = 8.0
+_STEP_PRICE = 5.0
 
 
 @dataclass(frozen=True)

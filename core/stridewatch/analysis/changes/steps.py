@@ -14,7 +14,8 @@ from stridewatch.analysis.changes.stretches import SHORTEST, Series, Stretch
 _SIGNIFICANT = 5.5  # standard errors
 _DISTINCT = 1.0  # standard deviations: real series wander by less than this, however long they are
 _RANK_SIGNIFICANT = 4.5
-_RANK_DISTINCT = 0.6
+_SEPARATE = 0.65
+_BEYOND_DOUBT = 3.0
 _FEW_POINTS = 8
 
 
@@ -58,18 +59,21 @@ def _strength(series: Series, start: int, at: int, end: int, caution: float) -> 
     error = math.sqrt(variances[0] / left.length + variances[1] / right.length)
     needed = _SIGNIFICANT * caution * (1.5 if shorter < _FEW_POINTS else 1)
     strength = min(size / error / needed, size / math.sqrt(sum(variances) / 2) / _DISTINCT)
-    if strength < 1 and shorter >= _FEW_POINTS:
-        strength = max(strength, _rank_strength(left.ordered, right.ordered, caution))
-    return strength if shorter >= SHORTEST else strength / (1 + strength) / 2
+    if shorter < SHORTEST:
+        return strength / (1 + strength) / 2
+    if shorter < _FEW_POINTS or strength > _BEYOND_DOUBT:
+        return strength
+    # Ranks see a step under outliers that swamp the spread, and none where a median only flips between two modes.
+    separation, score = _rank_test(left.ordered, right.ordered)
+    return min(max(strength, score / (_RANK_SIGNIFICANT * caution)), separation / _SEPARATE)
 
 
-def _rank_strength(left: Floats, right: Floats, caution: float) -> float:
-    """Mann and Whitney's test, which sees a step under outliers that swamp the spread."""
+def _rank_test(left: Floats, right: Floats) -> tuple[float, float]:
+    """Mann and Whitney's: how far apart the two sides lie, from 0 to 1, and that in standard errors."""
     pairs = len(left) * len(right)
     below = int(left.searchsorted(right, "left").sum() + left.searchsorted(right, "right").sum())
     separation = abs(below / pairs - 1)
-    score = separation * math.sqrt(3 * pairs / (len(left) + len(right) + 1))
-    return min(score / (_RANK_SIGNIFICANT * caution), separation / _RANK_DISTINCT)
+    return separation, separation * math.sqrt(3 * pairs / (len(left) + len(right) + 1))
 
 
 def _locate(series: Series, start: int, at: int, end: int) -> int:

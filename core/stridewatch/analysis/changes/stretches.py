@@ -8,7 +8,7 @@ from stridewatch.analysis.arrays import Floats
 
 SHORTEST = 3  # points; anything shorter is an outlier
 _MOST_POINTS = 256  # a longer stretch is sampled evenly, which keeps the time linear
-_NEARBY = 20
+_NEARBY = 14
 _TAIL = 0.07
 _RANGE_TO_SD = 2.95  # between the quantiles at `_TAIL`
 _DIFFERENCE_TO_SD = 2.33  # of the 90th percentile of differences

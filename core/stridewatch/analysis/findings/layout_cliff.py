@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
+from itertools import takewhile
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from stridewatch.schema.run import Result
 from stridewatch.schema.verdict import Finding
 
 THRESHOLD = 2.0
+_ALIKE = 0.05
 _SHARING = ("expand", "broadcast", "alias", "overlap", "same")
 
 
@@ -23,11 +25,19 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     costs = (evidence.points["value"] * evidence.sign).tolist()
     rivals = {}
     for members in families.values():
-        ranked = sorted(members, key=costs.__getitem__) if len(members) > 1 else []
-        best = next((position for position in ranked if not _shares_memory(results[position])), None)
-        if best is not None:
+        if len(members) > 1 and (best := _best(members, costs, results)) is not None:
             rivals.update({position: best for position in members if position != best})
     return find_gaps(evidence, "layout_cliff", rivals, THRESHOLD, _name)
+
+
+def _best(members: list[int], costs: list[float], results: list[Result]) -> int | None:
+    """The fastest, or the plainest layout that is about as fast: of many alike, the very fastest was just lucky."""
+    fair = (member for member in sorted(members, key=costs.__getitem__) if not _shares_memory(results[member]))
+    if (fastest := next(fair, None)) is None:
+        return None
+    limit = costs[fastest] + _ALIKE * abs(costs[fastest])
+    alike = [fastest, *takewhile(lambda member: costs[member] <= limit, fair)]
+    return next((member for member in alike if not operand_layouts(results[member].case)), fastest)
 
 
 def _family(evidence: Evidence, position: int) -> Hashable:
