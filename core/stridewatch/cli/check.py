@@ -1,6 +1,5 @@
 """`stridewatch check`: the CI gate."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -17,7 +16,7 @@ from stridewatch.ci.subject import find_subject
 from stridewatch.cli.main import COULD_NOT_TELL
 from stridewatch.cli.options import JsonOption, ProjectOption, StrictOption, UrlOption
 from stridewatch.client import Client
-from stridewatch.errors import InputError, StridewatchError
+from stridewatch.errors import StridewatchError
 from stridewatch.reports.json_report import to_json
 from stridewatch.reports.junit import to_junit
 from stridewatch.reports.markdown import to_markdown
@@ -57,8 +56,6 @@ def command(
     """Judge a commit by its runs. Exits 0 for a pass, 1 for a fail, 2 if it cannot tell."""
     if timeout is None:
         timeout = _TIMEOUT_WAITING if wait else _TIMEOUT
-    if math.isnan(timeout):
-        raise InputError("--timeout must be a number of seconds")
     subject = find_subject(Path.cwd(), commit)
     if dirty is not None:
         subject = replace(subject, dirty=dirty)

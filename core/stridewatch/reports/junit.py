@@ -23,7 +23,8 @@ def _suite(each: JudgedRun, doubt_tag: str) -> Element:
     suite = Element("testsuite", name=title, time="0")
     SubElement(SubElement(suite, "properties"), "property", name="url", value=one_line(each.url))
     findings, doubts = _by_case(verdict.findings), _by_case(verdict.doubts)
-    cases = {item.case.id: item.case for item in (*each.run.results, *verdict.findings)}
+    cases = {result.case.id: result.case for result in each.run.results}
+    cases |= {finding.case.id: finding.case for finding in verdict.findings}  # a missing case has no result
     skips = {r.case.id: r.message or r.cause or "skipped" for r in each.run.results if r.status == "skipped"}
     for key, case in cases.items():
         test = SubElement(suite, "testcase", classname=title, name=one_line(describe_case(case)), time="0")

@@ -17,7 +17,8 @@ _CUT_SHORT = "\nThe rest does not fit here. Each run's page has all its findings
 
 def to_markdown(outcome: Outcome, most_bytes: int = 1_000_000) -> str:
     """What matters most comes first, and whole pieces are left off the end to stay within `most_bytes`."""
-    kept, room = [], most_bytes - len(_CUT_SHORT)
+    kept: list[str] = []
+    room = most_bytes - len(_CUT_SHORT)
     for piece in _pieces(outcome):
         room -= len(piece.encode())
         if room < 0:
@@ -75,7 +76,8 @@ def _background(each: JudgedRun) -> str:
         parts += ["\n#### Notes\n\n", *(f"- {escape(note)}\n" for note in notes)]
     if not parts:
         return ""
-    summary = f"{counted(len(shown), 'other finding')} and {counted(len(notes), 'note')}".capitalize()
+    counts = [counted(len(items), name) for items, name in ((shown, "other finding"), (notes, "note")) if items]
+    summary = " and ".join(counts).capitalize()
     return f"\n<details><summary>{summary}</summary>\n\n{escape(each.title, 200)}\n{''.join(parts)}\n</details>\n"
 
 

@@ -1,5 +1,6 @@
 """Which addresses a webhook may reach: public ones, and those that the operator allows."""
 
+import re
 import socket
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,6 +14,7 @@ from stridewatch_service.webhooks.settings import Network
 Address = IPv4Address | IPv6Address
 
 NOT_PUBLIC = "is not a public address; the operator can allow it in STRIDEWATCH_WEBHOOK_ALLOWED_NETWORKS"
+_HOST = re.compile(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-fA-F.]*:[0-9a-fA-F:.]+")
 _GLOBAL_UNICAST = ip_network("2000::/3")
 _NAT64 = ip_network("64:ff9b::/96")
 # Older releases of Python take some of these for global.
@@ -39,10 +41,9 @@ def check_target(url: str, allowed: Sequence[Network]) -> None:
     try:
         parsed = httpx.URL(url)
         host = parsed.raw_host.decode()
-        parsed.host.encode("idna")
     except (httpx.InvalidURL, UnicodeError):
         raise Invalid("url: cannot be read as a URL") from None
-    if not host or not 0 < (80 if parsed.port is None else parsed.port) < 2**16:
+    if not _HOST.fullmatch(host) or not 0 < (80 if parsed.port is None else parsed.port) < 2**16:
         raise Invalid("url: needs a host, and a port from 1 to 65535")
     if parsed.userinfo:
         raise Invalid("url: must not hold a user name or password; check the signature instead")

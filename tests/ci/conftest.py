@@ -1,0 +1,43 @@
+import os
+from types import SimpleNamespace
+
+import pytest
+
+from stridewatch.cli.main import main
+from tests.ci.repositories import Upstream
+
+
+@pytest.fixture(autouse=True)
+def outside_ci(monkeypatch):
+    for name in [name for name in os.environ if name.startswith(("CI_", "GH_"))]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def upstream(tmp_path_factory):
+    return Upstream(tmp_path_factory.mktemp("git") / "upstream")
+
+
+@pytest.fixture
+def setenv(monkeypatch):
+    def set_all(variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(name, str(value))
+
+    return set_all
+
+
+@pytest.fixture
+def check(project, setenv, capsys, monkeypatch, tmp_path):
+    """Runs `stridewatch check` on the test's project, by default in a folder that is no checkout."""
+    setenv(project.env)
+    monkeypatch.chdir(tmp_path)
+
+    def run_check(*arguments):
+        with pytest.raises(SystemExit) as exit_:
+            main(["check", *map(str, arguments)])
+        out, err = capsys.readouterr()
+        assert "Traceback" not in err, err
+        return SimpleNamespace(code=exit_.value.code, out=out, err=err)
+
+    return run_check

@@ -1,0 +1,34 @@
+"""Runs whose verdicts are known, and outcomes made of them with no service."""
+
+from datetime import UTC, datetime
+
+from stridewatch.analysis.judge import judge
+from stridewatch.ci.outcome import JudgedRun, Outcome
+from stridewatch.schema.listing import RunInfo
+from stridewatch.schema.run import Run
+from tests.builders import result, run
+
+
+def fast(op="index_add"):
+    return [result(100, op, "torch"), result(90, op)]
+
+
+def slow(op="index_add"):
+    return [result(100, op, "torch"), result(900, op)]
+
+
+def at(commit, results, **fields):
+    """A run as JSON, filed under a commit as `bench` files it."""
+    return run(results, **fields) | {"commit": commit.model_dump(mode="json")}
+
+
+def judged(results, verdict=None, **fields):
+    whole = Run.model_validate(run(results, **fields))
+    verdict = verdict or judge(whole)
+    listed = {"received_at": datetime.now(UTC), "result_count": len(results), "status": verdict.status}
+    info = RunInfo.model_validate(whole.model_dump() | listed)
+    return JudgedRun(info, whole, verdict, f"https://stridewatch.example/projects/p/runs/{whole.id}")
+
+
+def outcome_of(*runs, **fields):
+    return Outcome(runs[0].info.commit.sha, sorted(runs, key=lambda each: each.rank), **fields)
