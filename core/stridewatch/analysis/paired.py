@@ -1,0 +1,75 @@
+"""Whether a case changed between two commits, from pairs of processes.
+
+The unit is the process: its samples share an offset, so they say little about the next process. Each pair gives one
+log ratio, and a trimmed t interval over the pairs is looked at after each count in `LOOKS`.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.special import stdtrit
+
+from stridewatch.analysis.wording import amount, counted
+from stridewatch.schema.fleet import PairedCase
+from stridewatch.units import TIME, format_value
+
+LOOKS = (4, 8, 12, 16, 24, 32)
+FALSE_ALARMS = 0.01  # for a whole comparison, over all its cases and looks
+_MISSES = 0.005  # for one case at one look
+# In units of the threshold: a change must surely pass the first, and an unchanged case surely stay under the second.
+_SURELY_PAST, _SURELY_UNDER = 0.25, 2.0
+# However well a few pairs agree, a timer's ticks leave this much: a share of the time, and microseconds.
+_LEAST_SPREAD, _LEAST_SPREAD_US = 0.0005, 0.01
+
+Decision = Literal["slower", "faster", "unchanged", "undecided"]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    decision: Decision
+    ratio: float
+    interval: tuple[float, float]
+
+
+def process_time(samples: Sequence[float]) -> float:
+    """The mean of the middle half: as robust as a median, and finer than the timer's tick."""
+    cut = len(samples) // 4
+    return float(np.mean(sorted(samples)[cut : len(samples) - cut]))
+
+
+def estimate_change(base: Sequence[float], head: Sequence[float], threshold: float, cases: int = 1) -> Estimate:
+    """`base` and `head` hold a time for each of two or more pairs. `cases` counts those that are compared at once."""
+    logs = np.sort(np.log(np.divide(head, base)))
+    cut = len(logs) // 8
+    kept = logs[cut : len(logs) - cut]
+    mean, freedom = float(kept.mean()), len(kept) - 1
+    least = math.hypot(_LEAST_SPREAD, _LEAST_SPREAD_US / float(np.median(base)))
+    spread = max(float(np.clip(logs, kept[0], kept[-1]).std(ddof=1)), least)
+    error = spread * math.sqrt(len(logs) * (len(logs) - 1) / (len(kept) * freedom) / len(logs))
+
+    def reach(chance: float) -> float:
+        return -float(stdtrit(freedom, chance)) * error
+
+    size, step = abs(mean), math.log(threshold)
+    decision: Decision = "undecided"
+    if size >= step and size - reach(FALSE_ALARMS / cases / len(LOOKS)) > _SURELY_PAST * step:
+        decision = "slower" if mean > 0 else "faster"
+    elif size < step and size + reach(_MISSES) < _SURELY_UNDER * step:
+        decision = "unchanged"
+    margin = min(reach(0.025), 30)
+    return Estimate(decision, math.exp(mean), (math.exp(mean - margin), math.exp(mean + margin)))
+
+
+def describe_paired(paired: PairedCase) -> str:
+    """`2.1% slower (10.2 us against 10.0 us, in eight pairs of processes)`."""
+    if not (paired.ratio and paired.interval and paired.base_us and paired.head_us):
+        return {"incorrect": "wrong", "crashed": "crashing"}.get(paired.change, "not timed at both commits")
+    low, high = paired.interval
+    words = {"unchanged": "unchanged", "undecided": f"too noisy to tell, at {low:.3f}x to {high:.3f}x"}
+    times = f"{format_value(paired.head_us, TIME)} against {format_value(paired.base_us, TIME)}"
+    return (
+        f"{words.get(paired.change) or amount(paired.ratio)} ({times}, in {counted(paired.pairs, 'pair')} of processes)"
+    )

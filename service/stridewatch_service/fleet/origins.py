@@ -1,0 +1,72 @@
+"""How a run can be measured again: from which repository, and on which cards."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from stridewatch.analysis.gate import MIN_CHANGE
+from stridewatch.patterns import parse_pattern
+from stridewatch.schema.case import Case
+from stridewatch.schema.fleet import Needs, NewTrigger, Work
+from stridewatch_service.fleet.models import TriggerRow
+from stridewatch_service.fleet.queries import fleet_jobs, runner_fits, work_of
+from stridewatch_service.fleet.queueing import Order, order_measuring
+from stridewatch_service.jobs.models import Job
+from stridewatch_service.rules.queries import rules_in_force
+from stridewatch_service.runs.models import RunRow
+
+# On a CPU the layout of a process's memory alone moves a time by several percent.
+_CPU_THRESHOLD = 1.1
+
+
+@dataclass(frozen=True)
+class Origin:
+    """`work` measures the run's own commit. `at_hand` says that a runner that fits can be counted on."""
+
+    work: Work
+    needs: Needs
+    priority: int
+    approved_by: str | None
+    at_hand: bool
+
+
+def find_origin(session: Session, row: RunRow) -> Origin | None:
+    """From the job that made the run, or else from the last job or trigger that names its suite."""
+    stream = row.stream
+    if row.dirty or row.source != "measured" or stream.suite is None or stream.device_kind not in ("cpu", "cuda"):
+        return None
+    measured = fleet_jobs(row.project_id).where(Job.kind == "measure", Job.state == "done")
+    own = session.scalar(measured.where(Job.run_id == row.id).limit(1))
+    same_suite = measured.where(Job.payload["suite"].astext == stream.suite).order_by(Job.id.desc()).limit(1)
+    if job := own or session.scalar(same_suite):
+        like = Order("measure", work_of(job), Needs.model_validate(job.needs), job.priority)
+    elif trigger := _trigger_of(session, row.project_id, stream.suite):
+        like = order_measuring(trigger, None, None)
+    else:
+        return None
+    model = own.card["model"] if own and own.card else stream.device_model
+    needs = like.needs.model_copy(update={"device": stream.device_kind, "model": model, "exact_model": True})
+    facts = {"commit": row.sha, "branch": None, "pull_request": row.pull_request, "filters": sorted(set(row.filters))}
+    work = like.work.model_copy(update=facts | {"environment": stream.environment})
+    at_hand = own is not None or runner_fits(session, row.project_id, needs)
+    return Origin(work, needs, like.priority, own.approved_by if own else None, at_hand)
+
+
+def thresholds_of(session: Session, row: RunRow, cases: Iterable[Case]) -> dict[str, float]:
+    """The ratio from which each case counts as slower: that of the last rule for it, or else the gate's own."""
+    rules = [rule for rule in rules_in_force(session, row.project_id) if rule.kind in (None, "regression")]
+    default = _CPU_THRESHOLD if row.stream.device_kind == "cpu" else 1 + MIN_CHANGE
+
+    def threshold(case: Case) -> float:
+        given = (rule.threshold for rule in reversed(rules) if parse_pattern(rule.pattern).matches(case))
+        return next(filter(None, given), default)
+
+    return {case.id: threshold(case) for case in cases}
+
+
+def _trigger_of(session: Session, project_id: int, suite: str) -> NewTrigger | None:
+    named = TriggerRow.project_id == project_id, TriggerRow.trigger["suite"].astext == suite
+    stored = session.scalar(select(TriggerRow.trigger).where(*named).order_by(TriggerRow.id.desc()).limit(1))
+    return NewTrigger.model_validate(stored) if stored else None
