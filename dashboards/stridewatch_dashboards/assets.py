@@ -2,8 +2,9 @@
 
 import gzip
 import hashlib
+import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -50,3 +51,10 @@ EMPTY_STYLE = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"
 
 def asset_url(name: str) -> str:
     return f"/static/{name}?v={ASSETS[name].version}"
+
+
+@cache
+def unused_plotly_styles() -> list[str]:
+    """Plotly inlines its maps' style sheet, which our policy forbids, unless an element with that id is there."""
+    found = re.findall(rb'getElementById\("([0-9a-f]{64})"\)', ASSETS["plotly.min.js"].read())
+    return sorted({name.decode() for name in found})

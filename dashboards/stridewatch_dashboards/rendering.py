@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from stridewatch.analysis.wording import amount, times
 from stridewatch.cases import describe_case, describe_params
 from stridewatch.units import format_value
-from stridewatch_dashboards.assets import asset_url
+from stridewatch_dashboards.assets import asset_url, unused_plotly_styles
 
 _LABELS = {
     "slower_than_reference": "slower than reference",
@@ -76,6 +76,12 @@ def shorten(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}\N{HORIZONTAL ELLIPSIS}"
 
 
+def after(sentence: str, subject: str) -> str:
+    """A sentence less its subject, where a heading has just named that."""
+    rest = sentence.removeprefix(f"{subject} ")
+    return sentence if rest == sentence else rest[:1].upper() + rest[1:]
+
+
 _ENVIRONMENT = Environment(
     loader=PackageLoader("stridewatch_dashboards"),
     autoescape=True,
@@ -84,9 +90,9 @@ _ENVIRONMENT = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_FILTERS = (value, ratio, share, change, label, plural, ago, stamp, shorten, describe_case, describe_params)
+_FILTERS = (value, ratio, share, change, label, plural, ago, stamp, shorten, after, describe_case, describe_params)
 _ENVIRONMENT.filters |= {function.__name__: function for function in _FILTERS} | {"shell": shlex.quote}
-_ENVIRONMENT.globals["asset_url"] = asset_url
+_ENVIRONMENT.globals |= {"asset_url": asset_url, "unused_plotly_styles": unused_plotly_styles}
 _ENVIRONMENT.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
 
 

@@ -2,10 +2,23 @@
 
 from fastapi import FastAPI
 
-from stridewatch_dashboards.pages import run, runs, signin, static
+from stridewatch_dashboards.pages import (
+    alerts,
+    badge,
+    cases,
+    compare,
+    fleet,
+    projects,
+    reference,
+    run,
+    runs,
+    settings,
+    signin,
+    static,
+)
 from stridewatch_dashboards.web.errors import install_error_pages
 
-_PAGES = (static, signin, runs, run)
+_PAGES = (static, signin, reference, projects, badge, runs, run, cases, compare, alerts, fleet, settings)
 
 
 def install_pages(app: FastAPI) -> None:

@@ -31,7 +31,7 @@ def colours(impls: Sequence[str], reference: str) -> dict[str, str]:
 
 def axis_unit(values: Iterable[float], unit: str) -> tuple[str, float]:
     """The multiple of a unit that suits these values, and its size."""
-    name = format_value(max(map(abs, values), default=1.0) / 10, unit).partition(" ")[2]
+    name = format_value(max(map(abs, values), default=1.0) / 2, unit).partition(" ")[2]
     shown = parse_unit(name)
     return (name, shown.scale) if shown.canonical == unit and name != unit else (unit, 1.0)
 
@@ -58,7 +58,7 @@ def figure(data: list[dict[str, Any]], height: int, **layout: Any) -> Figure:
         "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
         "paper_bgcolor": PAPER,
         "plot_bgcolor": PAPER,
-        "font": {"family": "system-ui, 'Segoe UI', 'Liberation Sans', sans-serif", "size": 12, "color": FAINT},
+        "font": {"family": "inherit", "size": 12, "color": FAINT},
         "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "font": {"color": INK}},
         "hoverlabel": {"bgcolor": PAPER, "bordercolor": FAINT, "font": {"color": INK}, "align": "left"},
         "hovermode": "closest",

@@ -10,10 +10,12 @@ from sqlalchemy import select, text
 from sqlalchemy.orm import Session
 
 from stridewatch.analysis.points import POINT
+from stridewatch.schema.run import Result
 from stridewatch_dashboards.views.sheet import Catalog, Entry, Heading, Params, Sheet
 from stridewatch_service.database.packing import unpack
+from stridewatch_service.runs.content import load_results
 from stridewatch_service.runs.models import RunRow
-from stridewatch_service.series.arrays import ID
+from stridewatch_service.series.arrays import ID, run_points
 from stridewatch_service.series.models import Roster, Summary
 
 _MOST_CACHED_ENTRIES = 30_000  # about 30 MB
@@ -72,3 +74,9 @@ def load_sheet(session: Session, row: RunRow) -> Sheet | None:
     return Sheet(
         load_heading(session, row), catalog, np.frombuffer(points, POINT), np.frombuffer(of_copy, "<f4").tolist()
     )
+
+
+def result_of_series(session: Session, row: RunRow, series_id: int) -> Result | None:
+    stored = run_points(session, row.id)
+    positions = np.flatnonzero(stored.series_ids == series_id).tolist() if stored else []
+    return load_results(session, row, positions)[0] if positions else None

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-from sqlalchemy import Select, SQLColumnExpression, func
+from sqlalchemy import Select, SQLColumnExpression, func, inspect
 from sqlalchemy.orm import Session
 
 from stridewatch_dashboards.views.address import Address
@@ -36,5 +36,6 @@ class QueryTable(Table[RowT]):
         if self.sorted_by:
             key = self._orders[self.sorted_by.name]
             order = (key.desc() if self.descending else key.asc()).nulls_last()
-            query = query.order_by(None).order_by(order, query.selected_columns.id.desc())
+            entity = inspect(query.column_descriptions[0]["entity"])
+            query = query.order_by(None).order_by(order, *entity.primary_key)
         return self._session.scalars(query.slice(start, stop)).all()

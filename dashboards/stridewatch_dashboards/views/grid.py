@@ -32,6 +32,12 @@ class Grid:
     def row_of(self, position: int | None) -> str | None:
         return next((row for (_, row, _), at in self.cells.items() if at == position), None)
 
+    def impls_as_rows(self, row: str) -> "Grid":
+        """One problem, with a row for each impl."""
+        cells = {("", impl, column): at for (impl, own, column), at in self.cells.items() if own == row}
+        used = {column for _, _, column in cells}
+        return Grid(row, [""], self.impls, [column for column in self.columns if column in used], cells)
+
 
 def topics(sheet: Sheet, positions: Iterable[int]) -> dict[str, list[int]]:
     """Positions by operator. Operators with one set of parameters each, as imported ones often are, go together."""

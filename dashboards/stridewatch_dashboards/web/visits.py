@@ -2,24 +2,25 @@
 
 import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from http import HTTPStatus
 from typing import Annotated, Any
 
 from fastapi import Depends, Request, Response
 from sqlalchemy.orm import Session
 
+from stridewatch.errors import InputError
 from stridewatch_dashboards.views.address import Address
 from stridewatch_dashboards.views.tables import Table
 from stridewatch_dashboards.web import cookies
 from stridewatch_dashboards.web.responses import address_of, csv_file, html_page
-from stridewatch_service.errors import NotFound, Unauthenticated
+from stridewatch_service.errors import NotFound, Problem, Unauthenticated
 from stridewatch_service.projects.models import Project
 from stridewatch_service.tokens.access import Access, Right, authenticate, authorize
 from stridewatch_service.tokens.dependencies import Secret
 from stridewatch_service.tokens.models import Token
 from stridewatch_service.web.dependencies import SessionDep
+from stridewatch_service.web.problems import explain
 
 
 async def _fields(request: Request) -> dict[str, str]:
@@ -71,6 +72,8 @@ Anyone = Annotated[Viewer, Depends(_viewer)]
 class Visit:
     viewer: Viewer
     access: Access
+    here: Address
+    refusal: str | None = None
 
     @property
     def session(self) -> Session:
@@ -84,26 +87,36 @@ class Visit:
     def root(self) -> str:
         return f"/projects/{self.project.name}"
 
-    @cached_property
-    def here(self) -> Address:
-        return address_of(self.viewer.request)
-
     def page(self, template: str, /, status: int = HTTPStatus.OK, **context: Any) -> Response:
         return self.viewer.page(
             template,
             status,
+            here=self.here,
             project=self.project,
             root=self.root,
             repository=(self.project.repository_url or "").rstrip("/").removesuffix(".git"),
             may_write=self.access.may(Right.WRITE),
             may_administer=self.access.may(Right.ADMINISTER),
+            form=self.viewer.form if self.refusal else {},
+            refusal=self.refusal,
             **context,
         )
+
+    def attempt(self, action: Callable[[], Response], show: Callable[["Visit"], Response], path: str) -> Response:
+        """Carry out a form. If it is refused, show its page, which is at `path`, with the cause and what was typed."""
+        try:
+            with self.session.begin_nested():
+                return action()
+        except (InputError, Problem) as error:
+            status, detail, _ = explain(error)
+            response = show(replace(self, here=Address(path), refusal=detail))
+            response.status_code = status
+            return response
 
 
 def _needs(right: Right) -> Callable[..., Visit]:
     def check(viewer: Anyone, project: str) -> Visit:
-        return Visit(viewer, authorize(viewer.session, viewer.token, project, right))
+        return Visit(viewer, authorize(viewer.session, viewer.token, project, right), address_of(viewer.request))
 
     return check
 

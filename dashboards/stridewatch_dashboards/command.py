@@ -1,0 +1,26 @@
+"""`stridewatch report`: a run as one HTML file, with no service."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stridewatch.errors import InputError
+from stridewatch.runfiles import read_run, write_whole
+from stridewatch_dashboards.report import report_html
+
+
+def command(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run file.")],
+    base: Annotated[Path | None, typer.Option(help="A run file to judge it against.")] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", help="Default: RUN's name, as .html, in this folder.")
+    ] = None,
+) -> None:
+    """Write RUN's findings, layout matrix and worst cases as one HTML file. Exits 0 whatever the verdict."""
+    measured, baseline = read_run(run), read_run(base) if base else None
+    out = out or Path(f"{Path(run.name.removesuffix('.gz')).stem}.html")
+    if out.resolve() in (path.resolve() for path in (run, base) if path):
+        raise InputError(f"the report would overwrite {out}; choose another --out")
+    write_whole(out, report_html(measured, baseline).encode(errors="replace"))
+    typer.echo(f"Wrote {out}", err=not out.is_file())

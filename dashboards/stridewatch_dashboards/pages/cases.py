@@ -1,0 +1,112 @@
+"""Finding a case, and one case's page."""
+
+import math
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from fastapi import APIRouter, Response
+
+from stridewatch.schema.series import HistoryPoint, SeriesHistory, SeriesInfo
+from stridewatch_dashboards.figures.history import Shown, history_chart
+from stridewatch_dashboards.queries.alerts import alerts_of_series
+from stridewatch_dashboards.queries.latest import latest_run_with, latest_runs
+from stridewatch_dashboards.queries.sheets import load_sheet, result_of_series
+from stridewatch_dashboards.views import findings
+from stridewatch_dashboards.views.case import view_case
+from stridewatch_dashboards.views.grid import lay_out
+from stridewatch_dashboards.views.matrix import Matrix, build_matrix
+from stridewatch_dashboards.views.results import result_columns
+from stridewatch_dashboards.views.sheet import Sheet
+from stridewatch_dashboards.views.tables import Column, Table
+from stridewatch_dashboards.web.visits import Reading, Visit
+from stridewatch_service.errors import NotFound
+from stridewatch_service.runs.content import load_results
+from stridewatch_service.runs.models import RunRow, Stream
+from stridewatch_service.runs.queries import get_run
+from stridewatch_service.series.queries import get_series, series_history
+from stridewatch_service.verdicts.queries import load_verdict
+from stridewatch_service.web.dependencies import RowId
+
+router = APIRouter(prefix="/projects/{project}/series")
+
+_POINT_COLUMNS: list[Column[HistoryPoint]] = [
+    Column("sha", "Commit", lambda point: point.sha),
+    Column("time", "Committed", lambda point: point.time),
+    Column("software_change", "Version change", lambda point: point.software_change),
+    Column("median", "Median", lambda point: point.value, numeric=True),
+    Column("status", "", lambda point: point.status),
+    Column("card", "", lambda point: point.card),
+    Column("run", "", lambda point: str(point.run_id)),
+]
+
+
+@router.get("")
+def cases(visit: Reading, stream: int | None = None, q: str = "") -> Response:
+    runs = latest_runs(visit.session, visit.project)
+    row = next((run for run in runs if run.stream_id == stream), runs[0] if runs else None)
+    sheet = load_sheet(visit.session, row) if row else None
+    table = Table("cases", result_columns(sheet), sheet.catalog.search(q), visit.here) if sheet else None
+    return visit.page("cases.html", runs=runs, row=row, sheet=sheet, table=table)
+
+
+@router.get("/{series_id}")
+def case(visit: Reading, series_id: RowId, run: UUID | None = None, before: UUID | None = None) -> Response:
+    """The series' history, and its result in `run`, or else in the newest run that has one."""
+    series = get_series(visit.session, visit.project, series_id)
+    history = series_history(visit.session, visit.project, series, before)
+    row = _run_to_show(visit, history, run)
+    sheet = load_sheet(visit.session, row) if row else None
+    context, shown = {"view": None}, Shown(None, None)
+    if row and sheet:
+        position = _position(sheet, series)
+        context = _in_run(visit, row, sheet, position, series)
+        beside_history = not row.mainline or any(point.run_id == row.uuid for point in history.points)
+        value = sheet.values[position]
+        shown = Shown(row.uuid, value if beside_history and math.isfinite(value) else None)
+    return visit.page(
+        "case.html",
+        series=series,
+        stream=visit.session.get(Stream, series.stream_id),
+        history=history,
+        chart=history_chart(history, visit.here.path, shown),
+        points=Table("history", _POINT_COLUMNS, history.points[::-1], visit.here, size=10),
+        alerts=alerts_of_series(visit.session, series.id),
+        **context,
+    )
+
+
+def _run_to_show(visit: Visit, history: SeriesHistory, wanted: UUID | None) -> RunRow | None:
+    if wanted := wanted or (history.points[-1].run_id if history.points else None):
+        return get_run(visit.session, visit.project, wanted)
+    return latest_run_with(visit.session, history.series)
+
+
+def _position(sheet: Sheet, series: SeriesInfo) -> int:
+    for position in sheet.catalog.kernels.get((series.case.op, series.case.impl), ()):
+        if sheet.entries[position].series_id == series.id:
+            return position
+    raise NotFound(f"run {sheet.heading.id} has no result in series {series.id}")
+
+
+def _in_run(visit: Visit, row: RunRow, sheet: Sheet, position: int, series: SeriesInfo) -> dict[str, Any]:
+    session, verdict = visit.session, load_verdict(visit.session, row.id)
+    own = [one for one in findings.listed(verdict) if one.finding.position == position] if verdict else []
+    earlier = None
+    if own and verdict and verdict.baseline:
+        earlier = result_of_series(session, get_run(session, visit.project, verdict.baseline.run_id), series.id)
+    return {
+        "view": view_case(sheet, position, own, partial(load_results, session, row), earlier),
+        "sheet": sheet,
+        "row": row,
+        "neighbours": _neighbours(sheet, position, findings.failing_positions(verdict)),
+        "case_url": lambda at: f"{visit.root}/series/{sheet.entries[at].series_id}?run={row.uuid}",
+    }
+
+
+def _neighbours(sheet: Sheet, position: int, failing: set[int | None]) -> Matrix | None:
+    """The case's row of the layout matrix, for every impl."""
+    op = sheet.entries[position].op
+    grid = lay_out(sheet, op, [at for at, entry in enumerate(sheet.entries) if entry.op == op])
+    strip = grid.impls_as_rows(grid.row_of(position) or "")
+    return None if strip.flat else build_matrix(sheet, strip, strip.rows, strip.impls, "", failing)

@@ -1,0 +1,108 @@
+"""The list of projects, one project's overview, and what moved in it."""
+
+from collections.abc import Iterator, Sequence
+
+from fastapi import APIRouter, Response
+
+from stridewatch.cases import describe_case
+from stridewatch.schema.series import Movement
+from stridewatch_dashboards.pages.signin import sign_in_form
+from stridewatch_dashboards.queries.alerts import count_by_state
+from stridewatch_dashboards.queries.latest import failing_counts, latest_runs
+from stridewatch_dashboards.queries.sheets import load_sheet
+from stridewatch_dashboards.views.speeds import Speed, speeds
+from stridewatch_dashboards.views.tables import Column, Table
+from stridewatch_dashboards.web.visits import Anyone, Reading, Visit
+from stridewatch_service.alerts.models import ACTIVE
+from stridewatch_service.alerts.queries import active_by_impact
+from stridewatch_service.projects.queries import list_projects
+from stridewatch_service.runs.models import RunRow
+from stridewatch_service.runs.queries import list_streams
+from stridewatch_service.series.movers import movers, resolve_since
+from stridewatch_service.web.paging import PagingDep
+
+router = APIRouter()
+
+_PERIODS = {"7d": "Week", "30d": "Month", "90d": "Quarter", "1y": "Year", "1970-01-01": "All"}
+_DEFAULT_PERIOD = "30d"
+_TOP_ALERTS, _TOP_MOVERS = 5, 6
+_MOST_RESULTS = 15_000  # read for the speeds, which bounds the page's time however many devices there are
+_SPEED_COLUMNS: list[Column[Speed]] = [
+    Column("op", "Operator", lambda speed: speed.op),
+    Column("impl", "Impl", lambda speed: speed.impl),
+    Column("model", "Device", lambda speed: speed.sheet.heading.device.model),
+    Column("cases", "Cases", lambda speed: speed.cases, numeric=True),
+    Column("of_copy", "Of copy", lambda speed: speed.of_copy, numeric=True),
+    Column("over_reference", "Geometric mean", lambda speed: speed.typical, numeric=True),
+    Column("worst", "Worst case", lambda speed: speed.worst, numeric=True),
+]
+_MOVER_COLUMNS: list[Column[Movement]] = [
+    Column("case", "Case", lambda one: describe_case(one.series.case)),
+    Column("before", "Then", lambda one: one.before, numeric=True),
+    Column("after", "Now", lambda one: one.after, numeric=True),
+    Column("ratio", "Change", lambda one: one.ratio, numeric=True),
+    Column("low", "", lambda one: one.interval[0]),
+    Column("high", "", lambda one: one.interval[1]),
+    Column("unit", "", lambda one: one.series.unit),
+    Column("base_sha", "", lambda one: one.base_sha),
+    Column("head_sha", "", lambda one: one.head_sha),
+]
+
+
+@router.get("/")
+@router.get("/projects")
+def projects(viewer: Anyone, paging: PagingDep) -> Response:
+    listed = list_projects(viewer.session, viewer.token, paging)
+    if viewer.token is None and not listed.items:
+        return sign_in_form(viewer.request, "/")
+    return viewer.page("projects.html", projects=listed)
+
+
+@router.get("/projects/{project}")
+def overview(visit: Reading) -> Response:
+    runs, states = latest_runs(visit.session, visit.project), count_by_state(visit.session, visit.project)
+    read = list(_within_budget(runs))
+    sheets = filter(None, (load_sheet(visit.session, run) for run in read))
+    rows = [speed for sheet in sheets for speed in speeds(sheet)]
+    moved = _movers(visit)
+    return visit.page(
+        "project.html",
+        runs=sorted(runs, key=lambda run: (run.stream.device_model, run.stream.suite or "")),
+        failing=failing_counts(visit.session, runs),
+        alerts=active_by_impact(visit.session, visit.project, _TOP_ALERTS),
+        active=sum(states.get(state, 0) for state in ACTIVE),
+        movers=moved[:_TOP_MOVERS],
+        moved=len(moved),
+        streams={run.stream_id: run.stream for run in runs},
+        periods=_PERIODS,
+        since=visit.here.get("since", _DEFAULT_PERIOD),
+        speeds=Table("speeds", _SPEED_COLUMNS, rows, visit.here, sort="-over_reference", size=20),
+        unread=len(runs) - len(read),
+    )
+
+
+@router.get("/projects/{project}/slower")
+def all_movers(visit: Reading) -> Response:
+    return visit.page(
+        "movers.html",
+        table=Table("movers", _MOVER_COLUMNS, _movers(visit), visit.here),
+        streams={stream.id: stream for stream in list_streams(visit.session, visit.project)},
+        periods=_PERIODS,
+        since=visit.here.get("since", _DEFAULT_PERIOD),
+    )
+
+
+def _movers(visit: Visit) -> list[Movement]:
+    """The largest first, whichever way they went."""
+    since = resolve_since(visit.session, visit.project, visit.here.get("since", _DEFAULT_PERIOD).strip())
+    moved = movers(visit.session, visit.project, since, visit.here.get("q").strip())
+    return sorted(moved, key=lambda one: -max(one.ratio, 1 / one.ratio))
+
+
+def _within_budget(runs: Sequence[RunRow]) -> Iterator[RunRow]:
+    spent = 0
+    for run in runs:
+        if spent >= _MOST_RESULTS:
+            return
+        spent += run.result_count + 250  # what a run costs beyond its results
+        yield run

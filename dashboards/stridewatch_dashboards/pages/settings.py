@@ -1,0 +1,149 @@
+"""A project's settings: thresholds and mutes, tokens, webhooks, and its own fields."""
+
+from fastapi import APIRouter, Response
+
+from stridewatch.errors import InputError
+from stridewatch.moments import parse_moment
+from stridewatch.schema.project import IssuedToken, NewToken, ProjectChange, TokenInfo
+from stridewatch.schema.rules import Rule, StoredRule
+from stridewatch.schema.webhooks import IssuedWebhook, NewWebhook, WebhookInfo
+from stridewatch_dashboards.views.tables import Column, Table
+from stridewatch_dashboards.web.forms import from_form
+from stridewatch_dashboards.web.responses import see_other
+from stridewatch_dashboards.web.visits import Administering, Reading, Visit, Writing
+from stridewatch_service.projects.actions import change_project
+from stridewatch_service.rules import actions as rule_actions
+from stridewatch_service.rules.queries import list_rules
+from stridewatch_service.tokens import actions as token_actions
+from stridewatch_service.tokens.queries import list_tokens
+from stridewatch_service.web.dependencies import RowId
+from stridewatch_service.web.paging import Paging
+from stridewatch_service.webhooks import actions as webhook_actions
+from stridewatch_service.webhooks.queries import list_webhooks
+
+router = APIRouter(prefix="/projects/{project}")
+
+_ALL = Paging(limit=100_000)
+_RULE_COLUMNS: list[Column[StoredRule]] = [
+    Column("pattern", "Cases", lambda one: one.rule.pattern),
+    Column("threshold", "Rule", lambda one: one.rule.threshold),
+    Column("kind", "Kind", lambda one: one.rule.kind),
+    Column("reason", "Reason", lambda one: one.rule.reason),
+    Column("expires", "Expires", lambda one: one.rule.expires),
+    Column("created_by", "Added by", lambda one: one.created_by),
+]
+_TOKEN_COLUMNS: list[Column[TokenInfo]] = [
+    Column("name", "Name", lambda token: token.name),
+    Column("role", "Role", lambda token: token.role),
+    Column("created_at", "Made", lambda token: token.created_at),
+    Column("revoked_at", "Revoked", lambda token: token.revoked_at),
+]
+_WEBHOOK_COLUMNS: list[Column[WebhookInfo]] = [
+    Column("host", "Host", lambda hook: hook.host),
+    Column("kind", "Kind", lambda hook: hook.kind),
+    Column("delivered_at", "Last delivered", lambda hook: hook.delivered_at),
+    Column("error", "Last error", lambda hook: hook.error),
+    Column("pending", "Waiting", lambda hook: hook.pending, numeric=True),
+    Column("dropped", "Dropped", lambda hook: hook.dropped, numeric=True),
+]
+
+
+@router.get("/rules")
+def rules(visit: Reading) -> Response:
+    stored = list_rules(visit.session, visit.project, _ALL).items
+    return visit.page("rules.html", table=Table("rules", _RULE_COLUMNS, stored, visit.here))
+
+
+@router.post("/rules")
+def add_rule(visit: Writing) -> Response:
+    form, path = visit.viewer.form, f"{visit.root}/rules"
+
+    def act() -> Response:
+        typed = form.get("expires", "").strip()
+        expires = parse_moment(typed, ahead=True)
+        if typed and expires is None:
+            raise InputError("expires: give a date such as 2027-01-31, or a span such as 30d")
+        rule_actions.add_rule(visit.session, visit.access, from_form(Rule, form, expires=expires))
+        return see_other(path)
+
+    return visit.attempt(act, rules, path)
+
+
+@router.post("/rules/{rule_id}/remove")
+def remove_rule(visit: Writing, rule_id: RowId) -> Response:
+    rule_actions.remove_rule(visit.session, visit.access, rule_id)
+    return see_other(f"{visit.root}/rules")
+
+
+def _tokens(visit: Visit, issued: IssuedToken | None = None) -> Response:
+    listed = list_tokens(visit.session, visit.project, _ALL).items
+    return visit.page("tokens.html", table=Table("tokens", _TOKEN_COLUMNS, listed, visit.here), issued=issued)
+
+
+@router.get("/tokens")
+def tokens(visit: Administering) -> Response:
+    return _tokens(visit)
+
+
+@router.post("/tokens")
+def create_token(visit: Administering) -> Response:
+    def act() -> Response:
+        new = from_form(NewToken, visit.viewer.form)
+        return _tokens(visit, token_actions.issue_token(visit.session, visit.project, new))
+
+    return visit.attempt(act, _tokens, f"{visit.root}/tokens")
+
+
+@router.post("/tokens/{token_id}/revoke")
+def revoke_token(visit: Administering, token_id: RowId) -> Response:
+    token_actions.revoke_token(visit.session, visit.project, token_id)
+    return see_other(f"{visit.root}/tokens")
+
+
+def _webhooks(visit: Visit, issued: IssuedWebhook | None = None) -> Response:
+    listed = list_webhooks(visit.session, visit.project, _ALL).items
+    return visit.page("webhooks.html", table=Table("webhooks", _WEBHOOK_COLUMNS, listed, visit.here), issued=issued)
+
+
+@router.get("/webhooks")
+def webhooks(visit: Administering) -> Response:
+    return _webhooks(visit)
+
+
+@router.post("/webhooks")
+def add_webhook(visit: Administering) -> Response:
+    def act() -> Response:
+        new = from_form(NewWebhook, visit.viewer.form)
+        return _webhooks(visit, webhook_actions.add_webhook(visit.session, visit.access, new))
+
+    return visit.attempt(act, _webhooks, f"{visit.root}/webhooks")
+
+
+@router.post("/webhooks/{webhook_id}/pings")
+def ping_webhook(visit: Administering, webhook_id: RowId) -> Response:
+    webhook_actions.ping_webhook(visit.session, visit.access, webhook_id)
+    return see_other(f"{visit.root}/webhooks")
+
+
+@router.post("/webhooks/{webhook_id}/remove")
+def remove_webhook(visit: Administering, webhook_id: RowId) -> Response:
+    webhook_actions.remove_webhook(visit.session, visit.access, webhook_id)
+    return see_other(f"{visit.root}/webhooks")
+
+
+@router.get("/settings")
+def settings(visit: Reading) -> Response:
+    return visit.page("settings.html", origin=str(visit.viewer.request.base_url).rstrip("/"))
+
+
+@router.post("/settings")
+def change_settings(visit: Administering) -> Response:
+    form, path = visit.viewer.form, f"{visit.root}/settings"
+
+    def act() -> Response:
+        url = form.get("repository_url", "").strip() or None
+        change = from_form(ProjectChange, form, public="public" in form, repository_url=url)
+        change_project(visit.session, visit.project, change)
+        return see_other(path)
+
+    return visit.attempt(act, settings, path)

@@ -1,0 +1,76 @@
+"""A run as one HTML file that needs nothing else."""
+
+import base64
+import hashlib
+
+from stridewatch.analysis.judge import judge, past_of
+from stridewatch.schema.run import Run
+from stridewatch_dashboards.assets import ASSETS, EMPTY_STYLE
+from stridewatch_dashboards.figures.impls import impls_by_layout
+from stridewatch_dashboards.rendering import render
+from stridewatch_dashboards.views import findings
+from stridewatch_dashboards.views.case import view_case
+from stridewatch_dashboards.views.grid import choose_topic, lay_out, topics
+from stridewatch_dashboards.views.matrix import build_matrix
+from stridewatch_dashboards.views.results import result_columns
+from stridewatch_dashboards.views.sheet import sheet_of
+
+_MOST_CASES = 24
+_MOST_CHARTS = 8
+
+
+def report_html(run: Run, base: Run | None = None) -> str:
+    verdict, sheet = judge(run, past_of(base, run) if base else None), sheet_of(run)
+    listed, sections = findings.listed(verdict), findings.sections(verdict, sheet.catalog)
+    detailed = _worth_detail(sections)
+    before = {result.case.id: result for result in base.results} if base else {}
+
+    def case_url(position: int | None) -> str | None:
+        return f"#case-{position}" if position in detailed else None
+
+    by_topic, worst = topics(sheet, range(len(run.results))), findings.worst_position(verdict)
+    first = choose_topic(by_topic, "", worst)
+    grids = [lay_out(sheet, topic, by_topic[topic]) for topic in sorted(by_topic, key=lambda topic: topic != first)]
+    rows = [grid.row_of(worst) or grid.rows[-1] for grid in grids[:_MOST_CHARTS]]
+    failing = findings.failing_positions(verdict)
+    # A browser reads every line ending as a line feed before it hashes an inline script.
+    inline = {name: "\n".join(asset.read().decode().split("\r\n")) for name, asset in ASSETS.items()}
+    return render(
+        "report.html",
+        run=sheet.heading,
+        sheet=sheet,
+        verdict=verdict,
+        sections=sections,
+        matrices=[build_matrix(sheet, grid, grid.rows, grid.impls, "", failing) for grid in grids],
+        charts=[(row, impls_by_layout(sheet, grid, row, case_url)) for grid, row in zip(grids, rows, strict=False)],
+        cases=[
+            view_case(
+                sheet, at, listed, lambda wanted: [run.results[n] for n in wanted], before.get(run.results[at].case.id)
+            )
+            for at in detailed
+        ],
+        case_url=case_url,
+        columns=result_columns(sheet),
+        inline=inline,
+        policy=_policy(inline),
+    )
+
+
+def _worth_detail(sections: list[findings.Section]) -> list[int]:
+    """The worst case of each group, then the second worst of each, and so on."""
+    ranked = [
+        (rank, finding.position)
+        for section in sections
+        for group in section.groups
+        for rank, finding in enumerate(group.findings[:_MOST_CASES])
+        if finding.position is not None
+    ]
+    return list(dict.fromkeys(position for _, position in sorted(ranked, key=lambda pair: pair[0])))[:_MOST_CASES]
+
+
+def _policy(inline: dict[str, str]) -> str:
+    def hashes(suffix: str) -> str:
+        digests = (hashlib.sha256(text.encode()).digest() for name, text in inline.items() if name.endswith(suffix))
+        return " ".join(f"'sha256-{base64.b64encode(digest).decode()}'" for digest in digests)
+
+    return f"default-src 'none'; script-src {hashes('.js')}; style-src {hashes('.css')} {EMPTY_STYLE}; img-src data:"
