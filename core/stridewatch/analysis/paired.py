@@ -12,6 +12,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import stdtrit
 
+from stridewatch.analysis.gate import MIN_CHANGE
 from stridewatch.analysis.wording import amount, counted
 from stridewatch.schema.fleet import PairedCase
 from stridewatch.units import TIME, format_value
@@ -32,6 +33,11 @@ class Estimate:
     decision: Decision
     ratio: float
     interval: tuple[float, float]
+
+
+def default_threshold(device: str) -> float:
+    """On a CPU the layout of a process's memory alone moves a time by several percent."""
+    return 1.1 if device == "cpu" else 1 + MIN_CHANGE
 
 
 def process_time(samples: Sequence[float]) -> float:

@@ -112,11 +112,13 @@ class Needs(Reply):
     def _is_model(self, name: str) -> bool:
         if self.model is None or self.exact_model:
             return self.model in (None, name)
-        return _words(self.model) <= _words(name)
+        return names_model(self.model, name)
 
 
-def _words(text: str) -> set[str]:
-    return set(re.split(r"[\s_-]+", text.lower()))
+def names_model(words: str, name: str) -> bool:
+    """Whether a card's name has all these words: `H100` names `NVIDIA H100 PCIe`, but `A10` no `A100`."""
+    wanted, present = (set(re.split(r"[\s_-]+", text.lower())) for text in (words, name))
+    return wanted <= present
 
 
 class Work(Reply):

@@ -34,7 +34,7 @@ def order_for_alert(session: Session, alert: Alert, origin: Origin, kind: Litera
     leading = select(AlertCaseRow.series_id).where(AlertCaseRow.alert_id == alert.id, AlertCaseRow.kind == alert.kind)
     worst = leading.order_by(AlertCaseRow.ratio.desc().nulls_last(), AlertCaseRow.series_id).limit(_MOST_CASES[kind])
     cases = [series.case for series in load_series(session, session.scalars(worst).all())]
-    asked = {
+    asked: dict[str, object] = {
         "commit": alert.bad_sha,
         "base": alert.good_sha,
         "filters": [],

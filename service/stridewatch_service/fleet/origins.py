@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis.gate import MIN_CHANGE
+from stridewatch.analysis.paired import default_threshold
 from stridewatch.patterns import parse_pattern
 from stridewatch.schema.case import Case
 from stridewatch.schema.fleet import Needs, NewTrigger, Work
@@ -16,9 +16,6 @@ from stridewatch_service.fleet.queueing import Order, order_measuring
 from stridewatch_service.jobs.models import Job
 from stridewatch_service.rules.queries import rules_in_force
 from stridewatch_service.runs.models import RunRow
-
-# On a CPU the layout of a process's memory alone moves a time by several percent.
-_CPU_THRESHOLD = 1.1
 
 
 @dataclass(frozen=True)
@@ -57,7 +54,7 @@ def find_origin(session: Session, row: RunRow) -> Origin | None:
 def thresholds_of(session: Session, row: RunRow, cases: Iterable[Case]) -> dict[str, float]:
     """The ratio from which each case counts as slower: that of the last rule for it, or else the gate's own."""
     rules = [rule for rule in rules_in_force(session, row.project_id) if rule.kind in (None, "regression")]
-    default = _CPU_THRESHOLD if row.stream.device_kind == "cpu" else 1 + MIN_CHANGE
+    default = default_threshold(row.stream.device_kind)
 
     def threshold(case: Case) -> float:
         given = (rule.threshold for rule in reversed(rules) if parse_pattern(rule.pattern).matches(case))

@@ -1,0 +1,51 @@
+"""What `queue` and `jobs` share."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stridewatch.cli.output import plain
+from stridewatch.client import Client
+from stridewatch.repositories import locate
+from stridewatch.schema.fleet import JobInfo
+
+Suite = Annotated[str, typer.Argument(help="A built-in suite, or a .py file's path within the repository.")]
+Repo = Annotated[str, typer.Option(help="The repository's URL or path. A runner must allow it.")]
+Filters = Annotated[list[str] | None, typer.Option("--filter", help="Only cases that match. Repeatable.")]
+Environment = Annotated[str | None, typer.Option(help="Runs are compared only within one environment.")]
+Device = Annotated[str | None, typer.Option(help="cuda or cpu. Default: either.")]
+Model = Annotated[str | None, typer.Option(help="Words of the card's name, such as H100.")]
+Labels = Annotated[list[str] | None, typer.Option("--label", help="The runner must have it. Repeatable.")]
+Priority = Annotated[int | None, typer.Option(help="From -1000 to 1000. Higher goes first.")]
+Timeout = Annotated[float | None, typer.Option(help="Seconds for one attempt. Default: 3600.")]
+
+
+def source(suite: str, repo: str) -> dict[str, str]:
+    """The `suite` and `repo` fields. With a repository on this machine, the suite may be any path into it."""
+    repo = locate(repo)
+    if (
+        repo.startswith("/")
+        and suite.endswith(".py")
+        and not ("\x00" in suite or Path(repo, suite.lstrip("/")).exists())
+    ):
+        path = Path(suite).resolve()
+        if path.is_file() and path.is_relative_to(repo):
+            suite = str(path.relative_to(repo))
+    return {"suite": suite, "repo": repo}
+
+
+def print_log(client: Client, job_id: int, *, follow: bool) -> None:
+    after = 0
+    while True:
+        log = client.job_log(job_id, after)
+        print("\n".join(map(plain, log.text.split("\n"))), end="", flush=True)
+        if log.ended or not follow:
+            return
+        after = log.next
+        time.sleep(1)
+
+
+def describe_state(job: JobInfo) -> str:
+    return plain(f"Job {job.id} is {job.state}" + (f": {job.message}" if job.message else "."))

@@ -1,0 +1,1 @@
+"""The daemon: it leases jobs, checks out their commits and runs them."""
