@@ -36,3 +36,13 @@ def offsets(position: tl.tensor, walk: tl.constexpr) -> tl.tensor:
             total += (position - above * walk.sizes[dim]) * walk.strides[dim]
             position = above
     return total
+
+
+@jit
+def below(value: tl.tensor, limit: tl.constexpr) -> tl.tensor:
+    """`0 <= value < limit`, in one comparison."""
+    if value.dtype == tl.int64 or limit >= 2**31:
+        result = value.to(tl.int64).to(tl.uint64) < limit
+    else:
+        result = value.to(tl.uint32) < limit
+    return result

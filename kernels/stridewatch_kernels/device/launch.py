@@ -1,10 +1,12 @@
 """Launching a planned kernel with little host time."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
 from typing import Any
 
 import torch
 import triton
+import triton.language as tl
 
 INTERPRETED = bool(triton.knobs.runtime.interpret)
 
@@ -20,6 +22,24 @@ def require_runnable(device: torch.device) -> None:
             f"stridewatch_kernels needs CUDA tensors, and got one on {device}; "
             "to check results on the CPU, set TRITON_INTERPRET=1 before Triton is imported"
         )
+
+
+@dataclass(frozen=True)
+class Constants:
+    """A plan whose attributes, at any depth, reach the compiler as `tl.constexpr`."""
+
+    _plan: object
+
+    def __getattr__(self, name: str) -> object:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return _constant(getattr(self._plan, name))
+
+
+def _constant(value: object) -> object:
+    if isinstance(value, tuple):
+        return tl.constexpr(tuple(map(_constant, value)))
+    return tl.constexpr(Constants(value) if is_dataclass(value) else value)
 
 
 class Launch:
@@ -44,6 +64,7 @@ class Launch:
                 self(*arguments)
         elif self._compiled is None:
             grid = (self.plan.programs, 1, 1)
-            self._compiled = self.kernel[grid](*arguments, self.plan, num_warps=self.plan.warps, num_stages=1)[grid]
+            compiled = self.kernel[grid](*arguments, Constants(self.plan), num_warps=self.plan.warps, num_stages=1)
+            self._compiled = compiled[grid]
         else:
             self._compiled(*arguments, self.plan)

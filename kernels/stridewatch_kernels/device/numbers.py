@@ -11,11 +11,32 @@ from stridewatch_kernels.device.launch import INTERPRETED, jit
 _EMULATE_BFLOAT16 = tl.constexpr(INTERPRETED)
 
 
-def scalar_bits(value: float, dtype: torch.dtype) -> int:
+ARITHMETIC = {
+    torch.bool: tl.int1,
+    torch.int8: tl.int8,
+    torch.int16: tl.int16,
+    torch.int32: tl.int32,
+    torch.int64: tl.int64,
+    torch.uint8: tl.uint8,
+    torch.uint16: tl.uint16,
+    torch.uint32: tl.uint32,
+    torch.uint64: tl.uint64,
+    torch.float16: tl.float16,
+    torch.bfloat16: tl.bfloat16,
+    torch.float32: tl.float32,
+    torch.float64: tl.float64,
+}
+
+
+def scalar_bits(value: complex, dtype: torch.dtype) -> int:
     """Pack a Python number for `unpack_scalar`. Triton would round a float argument to 32 bits."""
+    if dtype.is_complex:
+        return int(torch.tensor(value, dtype=torch.complex64, device="cpu").view(torch.int64))
     if dtype.is_floating_point:
-        return int(struct.unpack("q", struct.pack("d", value))[0])
-    return (int(value) + 2**63) % 2**64 - 2**63
+        return int(struct.unpack("q", struct.pack("d", value.real))[0])
+    if dtype == torch.bool:
+        return int(bool(value))
+    return (int(value.real) + 2**63) % 2**64 - 2**63
 
 
 @jit

@@ -3,7 +3,7 @@
 import operator
 import warnings
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -60,6 +60,23 @@ def require_one_device(first: Tensor, *others: Tensor) -> None:
             raise RuntimeError(f"Expected all tensors to be on the same device, got {first.device} and {other.device}")
 
 
+def require_dtype(name: str, tensor: Tensor, like: Tensor) -> None:
+    if plain(name, tensor).dtype != like.dtype:
+        raise RuntimeError(f"{name} ({tensor.dtype}) and input ({like.dtype}) must have the same dtype")
+
+
+def tracked(*values: object) -> bool:
+    """Whether autograd must record a call with these arguments."""
+    return torch.is_grad_enabled() and any(getattr(value, "requires_grad", False) for value in values)
+
+
+def differentiate(function: Any, out: Tensor | None, *arguments: object) -> Tensor:
+    if out is not None:
+        raise RuntimeError("functions with out=... arguments don't support automatic differentiation")
+    result: Tensor = function.apply(*arguments)
+    return result
+
+
 def index_vector(index: object) -> Tensor:
     index = plain("index", index)
     if index.dim() > 1:
@@ -78,9 +95,8 @@ def prepare_out(out: Tensor, shape: Sequence[int], like: Tensor) -> None:
         if out.numel():
             warnings.warn(f"out had shape {tuple(out.shape)} and was resized to {tuple(shape)}", stacklevel=3)
         out.resize_(tuple(shape))
-    if 0 in out.stride() and out.numel():
-        if any(size > 1 and not stride for size, stride in zip(out.shape, out.stride(), strict=True)):
-            raise RuntimeError("more than one element of the written-to tensor refers to a single memory location")
+    if out.numel() and any(size > 1 and not stride for size, stride in zip(out.shape, out.stride(), strict=True)):
+        raise RuntimeError("more than one element of the written-to tensor refers to a single memory location")
     torch.autograd.graph.increment_version(out)
 
 

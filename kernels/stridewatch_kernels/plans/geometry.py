@@ -7,6 +7,8 @@ from math import gcd, prod
 
 VECTOR_BYTES = 16
 SECTOR_BYTES = 32
+WARP = 32
+INT32_ROOM = 2**31 - 2**20
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,8 @@ class Operand:
     strides: tuple[int, ...]
     itemsize: int
     aligned: bool = True  # whether its first element starts a 16-byte vector
+    step: int = 0  # for an operand that is reached through an index: the stride of the indexed dim
+    slices: int = 0  # and that dim's extent
 
     @property
     def vector(self) -> int:
@@ -102,8 +106,10 @@ def walk(dims: Iterable[Dim], operand: int) -> Walk:
     return Walk(tuple(dim.size for dim in own), tuple(dim.strides[0] for dim in own))
 
 
-def needs_64_bits(dims: Sequence[Dim]) -> bool:
+def needs_64_bits(dims: Sequence[Dim], operands: Sequence[Operand]) -> bool:
     """Whether a position or an offset could pass 2^31, with room for the masked lanes of an edge tile."""
-    spans = [sum((dim.size - 1) * stride for dim, stride in zip(dims, strides, strict=True))
-             for strides in zip(*(dim.strides for dim in dims), strict=True)]  # fmt: skip
-    return max([extent(dims), *spans]) >= 2**31 - 2**20
+    spans = [
+        sum((dim.size - 1) * dim.strides[number] for dim in dims) + operand.slices * max(operand.step, 1)
+        for number, operand in enumerate(operands)
+    ]
+    return max(extent(dims), *spans) >= INT32_ROOM

@@ -1,0 +1,144 @@
+"""What is measured, and how many bytes each case must move."""
+
+import json
+import math
+import random
+from dataclasses import dataclass, field, replace
+from itertools import product
+
+import torch
+
+INDEXED = [((4096, 4096), 0), ((4096, 4096), 1), ((1024, 65536), 1), ((64, 512, 512), 1), ((1048576, 64), 0)]
+FLOATS = ["float32", "float16"]
+LAYOUTS = ["transposed", "padded", "offset"]
+SECTOR = 32
+
+
+@dataclass(frozen=True)
+class Case:
+    group: str
+    name: str
+    op: str
+    shape: tuple
+    dtype: str
+    dim: int | tuple = 0  # or a permutation
+    index: str = "unique"  # or "repeats", drawn with replacement, or "equal"
+    layouts: dict = field(default_factory=dict)  # by operand: a name in LAYOUTS, or a shape and its strides
+    compiled: bool = True  # whether torch.compile is timed too
+    baseline: str = ""  # the name of the same case on contiguous operands
+
+
+def arguments(case, device):
+    """Every call gives equal values, in memory of their own."""
+    generator = torch.Generator(device).manual_seed(0)
+
+    def operand(name, shape):
+        return _operand(shape, getattr(torch, case.dtype), case.layouts.get(name), generator)
+
+    x = operand("x", case.shape)
+    if case.op == "permute":
+        return x, case.dim
+    if case.op == "mul":
+        return x, operand("y", case.shape)
+    limit = case.shape[case.dim]
+    if case.index == "unique":
+        index = torch.randperm(limit, generator=generator, device=device)[: limit // 2].clone()
+    else:
+        low, high = (limit // 3, limit // 3 + 1) if case.index == "equal" else (0, limit)
+        index = torch.randint(low, high, (limit // 2,), generator=generator, device=device)
+    if case.op == "index_select":
+        return x, case.dim, index
+    return x, case.dim, index, operand("source", [n // 2 if at == case.dim else n for at, n in enumerate(case.shape)])
+
+
+def _operand(shape, dtype, layout, generator):
+    if isinstance(layout, tuple):
+        shape, strides = layout
+    else:
+        stored = [*shape[:-1], shape[-1] + 3 * (layout == "padded")]
+        meta = torch.empty(stored, device="meta")
+        strides = (meta.mT.contiguous().mT if layout == "transposed" else meta).stride()
+    offset = int(layout == "offset")
+    count = offset + 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
+    buffer = torch.empty(count, dtype=dtype, device=generator.device)
+    buffer.normal_(generator=generator) if dtype.is_floating_point else buffer.random_(generator=generator)
+    return buffer.as_strided(shape, strides, offset)
+
+
+def bytes_moved(case, args, result):
+    """Each input once and the output once. Of index_select's input, only the sectors that the index touches."""
+    if case.op != "index_select":
+        return result.nbytes + sum(arg.nbytes for arg in args if torch.is_tensor(arg) and arg.dtype == result.dtype)
+    x, dim, index = args
+    lines = x.numel() // x.shape[dim]
+    if x.stride(dim) == 1:
+        return result.nbytes + lines * SECTOR * len(torch.unique(index * x.itemsize // SECTOR))
+    return result.nbytes + lines * x.itemsize * len(torch.unique(index))
+
+
+def from_file(path):
+    """A JSON list of {"shape", "perm", "dtype"}. Cases are named by number, so results do not repeat the file."""
+    for number, entry in enumerate(json.loads(path.read_text()), 1):
+        dtype = entry.get("dtype", "float32")
+        yield Case(
+            path.stem, f"{path.stem} case {number}", "permute", tuple(entry["shape"]), dtype, tuple(entry["perm"])
+        )
+
+
+def odd_permutations(count, seed):
+    """Random permutations of rank 2 to 6, of about 120 MB, in which every extent is odd."""
+    rng = random.Random(seed)
+    for number in range(count):
+        rank, dtype = 2 + number % 5, FLOATS[number % 2]
+        elements = 120e6 / getattr(torch, dtype).itemsize
+        weights, perm = [rng.uniform(0.35, 1.6) for _ in range(rank)], list(range(rank))
+        shape = tuple(max(int(elements ** (weight / sum(weights))) | 1, 3) for weight in weights)
+        while perm == sorted(perm):
+            rng.shuffle(perm)
+        yield Case(
+            f"permute, odd extents, {dtype}",
+            f"permute {_x(shape)} {perm} {dtype}",
+            "permute",
+            shape,
+            dtype,
+            tuple(perm),
+        )
+
+
+def indexed():
+    for (shape, dim), dtype in product(INDEXED, FLOATS):
+        name = f"{_x(shape)} dim {dim} {dtype}"
+        for index in ("unique", "repeats", "equal"):
+            group = f"index_add, {index}"
+            yield Case(group, f"{group} {name}", "index_add", shape, dtype, dim, index, compiled=index != "equal")
+        yield Case("index_select", f"index_select {name}", "index_select", shape, dtype, dim)
+
+
+def products():
+    """x * y.T, and a broadcast in which the operands disagree on the fastest dim."""
+    shape = (1, 32, 1024, 128)
+    strides = {"x": ((1, 1024, 128), (131072, 1, 1024)), "y": (shape, (4194304, 128, 4096, 1))}
+    for dtype in FLOATS:
+        yield Case("mul", f"mul x * y.T {dtype}", "mul", (8192, 8192), dtype, layouts={"y": "transposed"})
+        yield Case("mul", f"mul broadcast {dtype}", "mul", shape, dtype, layouts=strides)
+
+
+def layouts():
+    """Each operand transposed, padded by 3 and offset by 1, beside the same case on contiguous operands."""
+    operands = {"permute": ["x"], "mul": ["y"], "index_select": ["x"], "index_add": ["x", "source"]}
+    for (op, names), side, dtype in product(operands.items(), (1024, 4096), FLOATS):
+        dims = {"permute": [(1, 0)], "mul": [0]}.get(op, [0, 1])
+        for dim, index in product(dims, ["unique", "repeats"] if op == "index_add" else ["unique"]):
+            name = f"{op} {side}x{side} dim {dim} {dtype} {index}"
+            plain = Case("layouts", name, op, (side, side), dtype, dim, index, compiled=False)
+            yield plain
+            for operand, layout in product(names, LAYOUTS):
+                yield replace(plain, name=f"{name}, {operand} {layout}", layouts={operand: layout}, baseline=name)
+
+
+def _x(shape):
+    return "x".join(map(str, shape))
+
+
+def geometric_mean(values):
+    return math.exp(sum(map(math.log, values)) / len(values))

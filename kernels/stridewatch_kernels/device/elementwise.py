@@ -1,0 +1,118 @@
+"""The tiled kernels of `permute` and `mul`."""
+
+from dataclasses import dataclass
+
+import triton.language as tl
+
+from stridewatch_kernels.device.addressing import offsets, program
+from stridewatch_kernels.device.launch import jit
+from stridewatch_kernels.device.numbers import narrow, unpack_scalar, widen
+from stridewatch_kernels.device.tiles import load, locate, place, store
+from stridewatch_kernels.plans.tiling import Tiling
+
+
+@dataclass(frozen=True)
+class Product:
+    """A tiling of the output and one or two inputs. With one, the other factor is the kernel's `scalar`."""
+
+    tiling: Tiling
+    dtype: tl.dtype  # what the factors are promoted to
+    paired: tuple[bool, ...]  # which inputs are complex64, passed as int64
+
+    @property
+    def programs(self) -> int:
+        return self.tiling.programs
+
+    @property
+    def warps(self) -> int:
+        return self.tiling.warps
+
+
+@jit
+def _prefetch(x, at, plan: tl.constexpr):
+    access: tl.constexpr = plan.operands[1]
+    tile, row, col = at
+    k: tl.constexpr = plan.prefetch
+    if access.flipped:
+        j = tl.arange(0, 2 * plan.rows.block // k)[:, None]
+        row = offsets(tile, plan.rows.tile) * plan.rows.block + j // 2 * k + j % 2 * (k - 1)
+        row = tl.minimum(row, plan.rows.count - 1)
+        col = tl.minimum(col, plan.cols.count - 1)
+    else:
+        j = tl.arange(0, 2 * plan.cols.block // k)[None, :]
+        col = tl.minimum(
+            offsets(tile, plan.cols.tile) * plan.cols.block + j // 2 * k + j % 2 * (k - 1), plan.cols.count - 1
+        )
+        row = tl.minimum(row, plan.rows.count - 1)
+    p = x + locate((tile, row, col), access)
+    return tl.inline_asm_elementwise("ld.global.L2::256B.u8 $0, [$1];", "=r,l", [p], tl.int32, False, 1)
+
+
+@jit
+def tiled_copy(out: tl.tensor, x: tl.tensor, plan: tl.constexpr) -> None:
+    at = place(program(plan.wide), plan)
+    if plan.prefetch:
+        junk = _prefetch(x, at, plan)
+    value = load(x, at, plan, plan.operands[1])
+    _issue_loads(plan.operands[1])
+    store(out, at, plan, value)
+    if plan.prefetch:
+        tl.inline_asm_elementwise(
+            "{ .reg .pred p; setp.gt.u32 p, $1, 300; @p trap; mov.u32 $0, 0; }", "=r,r", [junk], tl.int32, False, 1
+        )
+
+
+@jit
+def _issue_loads(access: tl.constexpr) -> None:
+    """Keep the assembler from waiting for each single-element load of a transpose before it issues the next."""
+    if access.flipped and access.vector == 1:
+        tl.debug_barrier()
+
+
+@jit
+def tiled_mul(out: tl.tensor, x: tl.tensor, y: tl.tensor, scalar: tl.int64, plan: tl.constexpr) -> None:
+    tiling: tl.constexpr = plan.tiling
+    at = place(program(tiling.wide), tiling)
+    left = load(x, at, tiling, tiling.operands[1])
+    if len(plan.paired) == 2:
+        right = _promote(load(y, at, tiling, tiling.operands[2]), plan.dtype)
+    else:
+        right = unpack_scalar(scalar, plan.dtype)
+    _issue_loads(tiling.operands[-1])
+    product = narrow(_promote(left, plan.dtype) * right, plan.dtype)
+    if out.dtype.element_ty != plan.dtype:
+        product = narrow(widen(product, out.dtype.element_ty), out.dtype.element_ty)
+    store(out, at, tiling, product)
+
+
+@jit
+def _promote(value: tl.tensor, dtype: tl.constexpr) -> tl.tensor:
+    """As in torch, a factor is rounded to the result's type before the arithmetic widens it again."""
+    if value.dtype != dtype:
+        value = narrow(widen(value, dtype), dtype)
+    return widen(value, dtype)
+
+
+@jit
+def tiled_complex_mul(out: tl.tensor, x: tl.tensor, y: tl.tensor, scalar: tl.int64, plan: tl.constexpr) -> None:
+    tiling: tl.constexpr = plan.tiling
+    at = place(program(tiling.wide), tiling)
+    a, b = _parts(load(x, at, tiling, tiling.operands[1]), plan.paired[0])
+    if len(plan.paired) == 2:
+        c, d = _parts(load(y, at, tiling, tiling.operands[2]), plan.paired[1])
+    else:
+        c, d = _parts(scalar.to(tl.int64), True)
+    real = (a * c - b * d).to(tl.uint32, bitcast=True).to(tl.int64)
+    imaginary = (a * d + b * c).to(tl.uint32, bitcast=True).to(tl.int64)
+    store(out, at, tiling, real | imaginary << 32)
+
+
+@jit
+def _parts(value: tl.tensor, paired: tl.constexpr) -> tl.tuple:
+    if paired:
+        real = value.to(tl.int32).to(tl.float32, bitcast=True)
+        imaginary = (value >> 32).to(tl.int32).to(tl.float32, bitcast=True)
+    else:
+        real = widen(value, tl.float32)
+        imaginary = tl.full(real.shape, 0, tl.float32)
+    return real, imaginary

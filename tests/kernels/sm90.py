@@ -1,0 +1,83 @@
+"""Compile the kernels for an H100 with no GPU. Run as a module, outside the interpreter: it prints what it built."""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from unittest.mock import patch
+
+import torch
+import triton
+from triton.backends.compiler import GPUTarget
+
+from stridewatch_kernels.device import launch
+from tests.kernels.problems import OPERATORS
+
+
+class Driver:
+    def get_current_target(self):
+        return GPUTarget("cuda", 90, 32)
+
+    def get_current_device(self):
+        return 0
+
+    def get_current_stream(self, device):
+        return 0
+
+
+def build(function, *args, **kwargs):
+    """Call an operator, but compile each launch instead of running it."""
+    built = []
+
+    def compile_only(self, *arguments):
+        plan = launch.Constants(self.plan)
+        built.append(self.kernel.warmup(*arguments, plan, grid=(1,), num_warps=self.plan.warps, num_stages=1))
+
+    with patch.object(launch.Launch, "__call__", compile_only), patch.object(launch, "require_runnable"):
+        function(*args, **kwargs)
+    return [describe(kernel) for kernel in built]
+
+
+def describe(kernel):
+    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
+        file.write(kernel.asm["cubin"])
+        file.flush()
+        usage = subprocess.check_output([triton.knobs.nvidia.cuobjdump.path, "-res-usage", file.name], text=True)
+    accesses = re.findall(r"\b(ld|st)\.global\S*?(?:\.v(\d))?\.[bfu](\d+)\b", kernel.asm["ptx"])
+    widths = {(kind, int(lanes or 1) * int(bits) // 8) for kind, lanes, bits in accesses}
+    return {
+        "name": kernel.name,
+        "loads": sorted(width for kind, width in widths if kind == "ld"),
+        "stores": sorted(width for kind, width in widths if kind == "st"),
+        "spilled": int(re.search(r"STACK:(\d+)", usage).group(1)),
+        "shared": kernel.metadata.shared,
+    }
+
+
+def main(seeds):
+    import stridewatch_kernels as kernels
+
+    triton.runtime.driver.set_active(Driver())
+    x, half = torch.empty(2048, 2048, dtype=torch.float16), torch.empty(1024, 2048, dtype=torch.float16)
+    index = torch.zeros(1024, dtype=torch.int64)
+    built = {
+        "transpose": build(kernels.permute, x, (1, 0)),
+        "odd transpose": build(kernels.permute, torch.empty(1001, 1003), (1, 0)),
+        "three channels": build(kernels.permute, torch.empty(65536, 3, dtype=torch.int16), (1, 0)),
+        "mul": build(kernels.mul, x, x.T),
+        "select rows": build(kernels.index_select, x, 0, index),
+        "select columns": build(kernels.index_select, x, 1, index),
+        "add rows": build(kernels.index_add, x, 0, index, half),
+        "add columns": build(kernels.index_add, x, 1, index, half.view(2048, 1024)),
+        "add transposed": build(kernels.index_add, x, 0, index, half.view(2048, 1024).T),
+    }
+    for seed in seeds:
+        for op, make in OPERATORS.items():
+            problem = make(seed, 10 ** (1 + seed % 6))
+            built[f"{op} {seed}"] = build(problem.function, *problem.args, **problem.kwargs)
+    print(json.dumps(built))
+
+
+if __name__ == "__main__":
+    main(range(int(sys.argv[1])))
