@@ -75,12 +75,6 @@ class Evidence:
         return assess(self.past.history, subject, fork_point_known=self.past.baseline.relation != "by_time")
 
     @cached_property
-    def no_slower(self) -> Mask:
-        """Timed before and no regression now, so a bad ratio to another case is not this change's doing."""
-        timed = has_status(self.earlier, "ok")
-        return timed if self.assessment is None else timed & ~self.assessment.slower
-
-    @cached_property
     def baseline_name(self) -> str:
         sha = self.past.baseline.sha if self.past else None
         return f"the baseline {sha[:8]}" if sha else "the baseline"

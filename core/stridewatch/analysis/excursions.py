@@ -44,4 +44,5 @@ def like_past_spikes(history: Floats, noise: Floats, change: Floats, columns: Ma
     covers = (share > _AS_HIGH) & (share < 2 * _FAR_HIGHER) & as_rare
     runs = sum(covers[:, row[struck] == each].any(axis=1) for each in np.unique(row[struck]))
     alike[columns] = runs >= _FEWEST_STRUCK_RUNS
-    return alike & (alike.sum() <= 2 * most_at_once + 1)
+    # More at once than spikes ever came is no accident.
+    return alike if alike.sum() <= 2 * most_at_once + 1 else np.zeros_like(alike)

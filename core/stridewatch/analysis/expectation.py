@@ -9,6 +9,7 @@ from stridewatch.analysis.limits import Uncertainty
 from stridewatch.analysis.model import Model
 from stridewatch.analysis.priors import Prior
 
+_TAILS = np.array([np.inf, 6, 4])  # by whether heavy tails are assumed, seen, or both
 _MANY_CARDS = 12  # past this many, the spread of the cards that were seen takes over from the assumed one
 
 
@@ -35,8 +36,8 @@ def expect(model: Model, prior: Prior, card: str | None) -> Expectation:
     assumed = np.minimum(_MANY_CARDS / cards, 1)
     usual, worst = (new_card * np.maximum(seen, assumed * spread**2) for spread in (prior.card.usual, prior.card.worst))
     runs = np.maximum(rows.sum(axis=0), 1).astype(np.float64)
-    heavy_tails = prior.erratic | model.heavy_tails
-    uncertainty = Uncertainty(prior, model.noise, model.freedom, heavy_tails, runs, np.zeros(len(runs)), usual, worst)
+    tails = _TAILS[prior.erratic + int(model.heavy_tails)]
+    uncertainty = Uncertainty(prior, model.noise, model.freedom, tails, runs, np.zeros(len(runs)), usual, worst)
 
     # A change that landed just as a card came into use was fitted as that card's effect. Count it as a change too.
     first_rows = np.array([card_rows[0] for card_rows in model.cards.rows])[:, None]

@@ -4,14 +4,19 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from stridewatch.analysis.comparison import compare_points
+from stridewatch.analysis.arrays import Floats, Ints, Mask
+from stridewatch.analysis.comparison import compare_points, cost_ratio
 from stridewatch.analysis.evidence import Evidence
 from stridewatch.analysis.explain import explain
+from stridewatch.analysis.points import has_status
 from stridewatch.analysis.priors import machine_of
 from stridewatch.analysis.wording import times
 from stridewatch.schema.run import Result
 from stridewatch.schema.verdict import Finding, Kind
 from stridewatch.units import TIME
+
+_CLEARLY_WIDER = np.log(1.25)
+_MARGINS = 2.6  # 3.6 standard deviations, of a ratio of ratios
 
 
 def measure_of(evidence: Evidence, position: int) -> tuple[str, str, float]:
@@ -27,6 +32,7 @@ def find_gaps(
     own, other = np.fromiter(rivals, np.intp), np.fromiter(rivals.values(), np.intp)
     points, results = evidence.points, evidence.run.results
     effects = compare_points(points[other], points[own], evidence.sign[own] < 0, machine=machine_of(evidence.run))
+    known = _not_this_change(evidence, own, other, effects.ratio)
     for index in np.flatnonzero(effects.low > 1).tolist():
         position, rival, ratio = int(own[index]), int(other[index]), float(effects.ratio[index])
         result, against = results[position], results[rival]
@@ -36,8 +42,20 @@ def find_gaps(
         size = (
             f"takes {times(ratio)} as long as" if evidence.units[position] == TIME else f"is {times(ratio)} worse than"
         )
-        predicate, known = f"{size} {name(result, against)} {values}", bool(evidence.no_slower[position])
-        finding = evidence.finding(kind, position, predicate, *explain(result, against), known=known)
+        predicate, old = f"{size} {name(result, against)} {values}", bool(known[index])
+        finding = evidence.finding(kind, position, predicate, *explain(result, against), known=old)
         finding.ratio, finding.against = ratio, against.case
         finding.interval = float(effects.low[index]), float(effects.high[index])
         yield finding
+
+
+def _not_this_change(evidence: Evidence, own: Ints, other: Ints, ratio: Floats) -> Mask:
+    """A gap is new only if its case is, or got slower. Noise near the threshold and a faster rival make none new."""
+    earlier, assessment = evidence.earlier, evidence.assessment
+    timed_before = has_status(earlier[own], "ok")
+    if assessment is None:
+        return timed_before
+    growth = np.log(ratio / cost_ratio(earlier["value"][other], earlier["value"][own], evidence.sign[own] < 0))
+    widened = assessment.doubtful[own] & (growth > np.maximum(_MARGINS * assessment.margin[own], _CLEARLY_WIDER))
+    known: Mask = timed_before & ~assessment.slower[own] & ~widened
+    return known

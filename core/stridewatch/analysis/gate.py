@@ -14,6 +14,7 @@ from stridewatch.analysis.past import History
 from stridewatch.analysis.points import Points
 from stridewatch.analysis.priors import Machine, prior_noise
 from stridewatch.analysis.recent import level_before_lone_run, worst_recent
+from stridewatch.analysis.scatter import allow_for_scatter
 
 MIN_CHANGE = 0.01
 # The chance, for a whole run of unchanged code, that noise alone makes a failure, and a doubt.
@@ -74,6 +75,12 @@ class _Outcome:
     sure: Mask
     doubtful: Mask
     shift: Floats  # how far above the expected level the baseline turned out to be
+    uncertainty: Uncertainty
+
+
+def fail_chance(tests: int) -> float:
+    """Each series' share. A small run does not spend the whole, as real tails are heavier than the model's."""
+    return FAIL_CHANCE / max(tests, 12)
 
 
 def assess(history: History, subject: Subject, fork_point_known: bool = True) -> Assessment:
@@ -90,13 +97,13 @@ def assess(history: History, subject: Subject, fork_point_known: bool = True) ->
     worse, better = _weigh(comparison, fork_point_known), _weigh(-comparison, fork_point_known)
     slower = worse.sure | (_shared_slowdown(comparison, worse.shift) & fork_point_known)
     shift = np.where(comparison.change > 0, worse.shift, -better.shift)
-    logarithmic = ~(levels <= 0).any(axis=0)
+    logarithmic = np.count_nonzero(levels <= 0, axis=0) == 0
     before = column_quantile(np.where(expected.rows, past["value"], np.nan))
     return Assessment(
         compared=~np.isnan(comparison.change),
         logarithmic=logarithmic,
         change=comparison.change - shift,
-        margin=comparison.uncertainty.limit(0.025, sure=False),
+        margin=worse.uncertainty.limit(0.025, sure=False),
         before=before * np.exp(np.where(logarithmic, shift * subject.sign, 0)),
         slower=slower,
         doubtful=worse.doubtful & ~slower,
@@ -114,7 +121,6 @@ def _compare(
     offset, offset_variance = model.offsets.of_run(deviation, subject.points["process"])
     scatter = np.nan_to_num(np.maximum(subject.points["error"] ** 2 - (1.5 * usual_error) ** 2, 0))
     uncertainty = replace(expected.uncertainty, extra=offset_variance + scatter)
-    uncertainty = replace(uncertainty, noise=model.noise * _restlessness(deviation - offset, uncertainty))
     # A series whose noise is far under its threshold cannot raise a false alarm, so it costs the others nothing.
     at_risk = ~np.isnan(deviation) & (uncertainty.limit(1e-5, sure=True) > subject.min_change)
     past = np.where(accepted, expected.history, np.nan)
@@ -122,23 +128,18 @@ def _compare(
     return _Comparison(model, past, counted, deviation, deviation - offset, uncertainty, subject.min_change, tests)
 
 
-def _restlessness(change: Floats, uncertainty: Uncertainty) -> float:
-    """How much wider than usual this run's unchanged cases scatter."""
-    scores = (change / uncertainty.typical_noise())[uncertainty.freedom > 0]
-    unchanged = np.minimum(scores[np.abs(scores) < 3.5] ** 2, 2.5**2)
-    return max(float(np.sqrt((unchanged.sum() + 5) / (len(unchanged) + 5))), 1.0)
-
-
 def _weigh(comparison: _Comparison, fork_point_known: bool) -> _Outcome:
     """Which series are surely worse than the baseline, and which may be."""
     model, history, change = comparison.model, comparison.history, comparison.change
-    noise = comparison.uncertainty.typical_noise()
-    recent = worst_recent(history, model.current, noise, comparison.uncertainty.runs)
-    uncertainty = replace(comparison.uncertainty, runs=recent.runs)
-    sure_limit = np.maximum(uncertainty.limit(FAIL_CHANCE / comparison.tests, sure=True), comparison.min_change)
-    doubt_limit = np.maximum(uncertainty.limit(DOUBT_CHANCE / comparison.tests, sure=False), comparison.min_change)
     # An offset that clears a case counts in full. One that accuses it counts half, as a process may spare some cases.
-    excess = np.minimum(change, (change + comparison.deviation) / 2) - recent.shift
+    cautious = np.minimum(change, (change + comparison.deviation) / 2)
+    uncertainty = allow_for_scatter(comparison.uncertainty, cautious)
+    noise = uncertainty.typical_noise()
+    recent = worst_recent(history, model.current, noise, uncertainty.runs)
+    uncertainty = replace(uncertainty, runs=recent.runs)
+    sure_limit = np.maximum(uncertainty.limit(fail_chance(comparison.tests), sure=True), comparison.min_change)
+    doubt_limit = np.maximum(uncertainty.limit(DOUBT_CHANCE / comparison.tests, sure=False), comparison.min_change)
+    excess = cautious - recent.shift
     # Other cases getting faster can pass for an offset, so the case must have moved in itself too.
     moved = comparison.deviation > comparison.min_change / 2
     sure, suspect = moved & (excess > sure_limit), moved & (excess > doubt_limit)
@@ -154,7 +155,7 @@ def _weigh(comparison: _Comparison, fork_point_known: bool) -> _Outcome:
         sure &= rises < np.where(uncertainty.prior.erratic, 1, 2)
         sure &= ~like_past_spikes(history, noise, change, sure)
         suspect &= rises < _HABITUAL
-    return _Outcome(sure, suspect & ~sure, np.where(change < 0, earlier, recent.shift))
+    return _Outcome(sure, suspect & ~sure, np.where(change < 0, earlier, recent.shift), uncertainty)
 
 
 def _highest(history: Floats, counted: Mask) -> Floats:
@@ -172,5 +173,5 @@ def _shared_slowdown(comparison: _Comparison, shift: Floats) -> Mask:
     if median < MIN_CHANGE:
         return np.zeros(len(columns), bool)
     past = column_quantile((comparison.history + comparison.model.offsets.past)[:, columns].T)
-    limit = shared_limit(past[~np.isnan(past)], comparison.uncertainty, columns, FAIL_CHANCE / 4)
+    limit = shared_limit(past[~np.isnan(past)], comparison.uncertainty, columns, fail_chance(1))
     return (slowdown > np.maximum(median / 2, comparison.min_change)) & (median > limit)

@@ -8,8 +8,9 @@ from scipy.special import ndtri, stdtrit
 from stridewatch.analysis.arrays import Floats, Mask
 from stridewatch.analysis.priors import Prior
 
-_HEAVY_TAILS_FREEDOM = 6
 _FEWEST_SHARED_RUNS = 8
+_SHARED_TAILS = 6
+_ALWAYS_LARGE = np.log(3)  # no allowance for tails reaches past this
 _LEAST_ASSUMED_REACH = 3.6  # standard deviations; an assumed noise is no surer for a run having few cases
 
 
@@ -20,7 +21,7 @@ class Uncertainty:
     prior: Prior
     noise: Floats  # learned from history, as a standard deviation
     freedom: Floats
-    heavy_tails: Mask
+    tails: Floats  # the degrees of freedom of a t distribution with this noise's tails
     runs: Floats  # how many runs the expected level rests on
     extra: Floats  # variance that this run adds: scattered samples, an offset that is hard to tell
     card_usual: Floats  # variance of a card with no run at this level, else 0
@@ -29,13 +30,15 @@ class Uncertainty:
     def limit(self, chance: float, sure: bool) -> Floats:
         """The change that noise passes with this chance: by history or by the prior, whichever says more."""
         prior, reach = self.prior.process, -float(ndtri(chance))
-        freedom = np.where(self.heavy_tails, np.minimum(self.freedom, _HEAVY_TAILS_FREEDOM), self.freedom)
+        freedom = np.minimum(self.freedom, self.tails)
         choices, choice = np.unique(np.maximum(freedom, 1), return_inverse=True)
         scale = 1 + 1 / self.runs
         noise = self.typical_noise()
         learned = -stdtrit(choices.astype(np.float64), chance)[choice] * np.sqrt(noise**2 * scale + self.extra)
         reach = max(reach, _LEAST_ASSUMED_REACH) if sure else reach
         assumed = reach * np.maximum(prior.worst if sure else prior.usual, 2 * self.noise) * np.sqrt(scale)
+        ceiling = np.maximum(_ALWAYS_LARGE, reach * np.maximum(prior.worst, self.noise) * np.sqrt(scale))
+        assumed = np.minimum(assumed, ceiling)
         own = np.where(self.freedom >= 1, np.minimum(learned, assumed), assumed)
         limit: Floats = np.hypot(own, reach * np.sqrt(self.card_worst if sure else self.card_usual))
         return np.maximum(limit, self.prior.least_sure) if sure else limit
@@ -50,9 +53,7 @@ def shared_limit(past: Floats, uncertainty: Uncertainty, columns: Mask, chance: 
     """The limit for the median change over `columns`, given that median in each `past` run."""
     if len(past) < _FEWEST_SHARED_RUNS:
         return np.inf
-    freedom = len(past) - 1
-    if uncertainty.heavy_tails[columns].any():
-        freedom = min(freedom, _HEAVY_TAILS_FREEDOM)
+    freedom = min(len(past) - 1, max(float(uncertainty.tails[columns].min()), _SHARED_TAILS))
     own = max(-float(stdtrit(freedom, chance) * np.sqrt(np.mean(past**2))), 1.5 * float(past.max()))
     own = max(own, uncertainty.prior.least_sure)
     return float(np.hypot(own, _LEAST_ASSUMED_REACH * np.sqrt(np.median(uncertainty.card_worst[columns]))))

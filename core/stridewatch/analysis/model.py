@@ -56,10 +56,15 @@ def fit(costs: Floats, cards: Cards, process: Ints, prior: Prior, since: Ints) -
     left = (clipped - offsets.past) * (~settled | (stretch == last_stretch))
     freedom = np.maximum(np.where(settled, own_freedom, freedom) - (offsets.loading > 0), 0)
     noise = np.sqrt(np.einsum("rc,rc->c", left, left) / np.maximum(freedom, 1))
-    # Two a series at most, so that one flaky case does not speak for the machine.
-    far_out = np.minimum((np.abs(left) > _FAR_OUT * np.maximum(noise, 1e-4)).sum(axis=0), 2).sum()
-    heavy = bool(far_out > 4 + _HEAVY_SHARE * freedom.sum())
+    heavy = any(
+        _common(cells, freedom) for cells in (np.abs(left) > _FAR_OUT * np.maximum(noise, 1e-4), present & ~kept)
+    )
     return Model(cards, kept, stretch, current, level, card_effect, card_runs, residual, offsets, noise, freedom, heavy)
+
+
+def _common(outliers: Mask, freedom: Floats) -> bool:
+    """Two a series count at most, so that one flaky case does not speak for the machine."""
+    return bool(np.minimum(outliers.sum(axis=0), 2).sum() > 4 + _HEAVY_SHARE * freedom.sum())
 
 
 def _levels(costs: Floats, kept: Mask, stretch: Floats, cards: Cards) -> tuple[Floats, Floats, Floats]:

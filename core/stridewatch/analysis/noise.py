@@ -8,7 +8,7 @@ import numpy as np
 from stridewatch.analysis.arrays import column_quantile, log_scale
 from stridewatch.analysis.cards import Cards
 from stridewatch.analysis.expectation import expect
-from stridewatch.analysis.gate import FAIL_CHANCE, MIN_CHANGE
+from stridewatch.analysis.gate import MIN_CHANGE, fail_chance
 from stridewatch.analysis.model import fit
 from stridewatch.analysis.points import Points
 from stridewatch.analysis.priors import GPU, Machine, prior_noise
@@ -39,13 +39,13 @@ def series_noise(
         return SeriesNoise(float("nan"), 0.0, MIN_CHANGE, 0, 0)
     points = values[timed, None]
     prior = prior_noise(column_quantile(points["level"]), column_quantile(points["error"]), machine)
-    used = Cards([cards[row] for row in timed])
+    used = Cards([cards[row] for row in timed.tolist()])
     model = fit(log_scale(points["level"]), used, points["process"], prior, np.zeros(1, np.intp))
-    uncertainty = expect(model, prior, cards[timed[-1]]).uncertainty
+    uncertainty = expect(model, prior, cards[int(timed[-1])]).uncertainty
     current = model.current[:, 0]
     between_cards = model.card_effect[used.of_row[current], 0].std()
     band = np.hypot(uncertainty.limit(0.025, sure=False)[0], 2 * between_cards)
-    limit = uncertainty.limit(FAIL_CHANCE / max(cases, 1), sure=True)[0]
+    limit = uncertainty.limit(fail_chance(cases), sure=True)[0]
     return SeriesNoise(
         level=float(np.median(points["value"][current])),
         band=float(min(band, _WIDEST)),

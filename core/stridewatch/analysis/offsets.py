@@ -10,7 +10,7 @@ _FEWEST_RUNS = 8
 # In standard deviations.
 _AGREES = 4.0
 _PLAUSIBLE = 4.0
-_UNEXPLAINED = 0.2  # of the offset: now and then a process moves a few of its cases and not the rest
+_UNEXPLAINED = 0.25  # of the offset: now and then a process moves a few of its cases and not the rest
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ def print_verdict(verdict: Verdict, console: Console, cases: Sequence[Case] = ()
     _section(console, "Failing", "bold red", failing, cases, examples=3)
     _section(console, "In doubt", "bold yellow", doubts, cases, examples=3)
     _section(console, "Reported, failing nothing", "bold", [f for f in others if not f.known], cases, examples=1)
-    _section(console, "Known from the baseline", "bold", [f for f in others if f.known], cases, examples=1)
+    _section(console, "Known: no worse than in the baseline", "bold", [f for f in others if f.known], cases, examples=1)
     if muted := sum(finding.muted for finding in (*verdict.findings, *verdict.doubts)):
         _line(console, f"Muted by rules: {counted(muted, 'finding')}.", "dim")
     for note in verdict.notes:

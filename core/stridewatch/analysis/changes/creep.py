@@ -12,11 +12,12 @@ from stridewatch.analysis.changes.stretches import Series
 
 _SHORTEST_RAMP = 15
 _FEWEST_SMALL_STEPS = 3
+_OFF_THE_LINE = 0.25  # of the rise; points that stray further make no ramp
 _GRID = 17
 _NEXT_TO = 5  # points
 # In variances of the noise.
-_RAMP_PRICE = 12.0
-_STEP_PRICE = 5.0
+_RAMP_PRICE = 9.0
+_STEP_PRICE = 8.0
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,8 @@ def _ramp(series: Series, smooth: Floats, edges: list[int]) -> Shift | None:
     shape = np.clip((np.arange(len(values)) - foot) / (top - foot), 0, 1)
     rise = float((shape * values).sum() / (shape.var() * len(values)))
     before = mean - rise * float(shape.mean())
+    if (smooth[edges[0] : edges[-1]] - rise * shape)[foot:top].std() > _OFF_THE_LINE * abs(rise):
+        return None
     return Shift(edges[0] + foot + 1, edges[0] + top, before, before + rise)
 
 

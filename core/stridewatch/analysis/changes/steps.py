@@ -13,9 +13,12 @@ from stridewatch.analysis.changes.stretches import SHORTEST, Series, Stretch
 
 _SIGNIFICANT = 5.5  # standard errors
 _DISTINCT = 1.0  # standard deviations: real series wander by less than this, however long they are
+_BEYOND_WANDER = 2.5
 _RANK_SIGNIFICANT = 4.5
-_SEPARATE = 0.65
-_BEYOND_DOUBT = 3.0
+_SEPARATE = 0.65  # 0 is alike, and 1 no overlap
+_EDGE = 0.15  # a quantile
+_EDGE_MOVES = 0.4  # of the move in the median
+_SURPRISING = 14.0
 _FEW_POINTS = 8
 
 
@@ -57,23 +60,43 @@ def _strength(series: Series, start: int, at: int, end: int, caution: float) -> 
     noise = series.noise_near(at)
     variances = [max(side.spread, noise * min(1, 10 / side.length)) ** 2 for side in (left, right)]
     error = math.sqrt(variances[0] / left.length + variances[1] / right.length)
-    needed = _SIGNIFICANT * caution * (1.5 if shorter < _FEW_POINTS else 1)
-    strength = min(size / error / needed, size / math.sqrt(sum(variances) / 2) / _DISTINCT)
+    distance = size / math.sqrt(sum(variances) / 2)
+    wander = series.wander if distance < _BEYOND_WANDER else 1
+    needed = _SIGNIFICANT * caution * max(wander, 1.5 if shorter < _FEW_POINTS else 1)
+    strength = min(size / error / needed, distance / _DISTINCT)
     if shorter < SHORTEST:
         return strength / (1 + strength) / 2
-    if shorter < _FEW_POINTS or strength > _BEYOND_DOUBT:
+    if strength >= 1:
+        strength = min(strength, _surprise(left, right) / (_SURPRISING * caution))
+    if shorter < _FEW_POINTS:
         return strength
-    # Ranks see a step under outliers that swamp the spread, and none where a median only flips between two modes.
-    separation, score = _rank_test(left.ordered, right.ordered)
-    return min(max(strength, score / (_RANK_SIGNIFICANT * caution)), separation / _SEPARATE)
+    if strength < 1:
+        strength = max(strength, _rank_strength(left.ordered, right.ordered, caution * wander))
+    # A median that flips between two modes leaves both modes where they were.
+    return min(strength, _edge_shift(left.ordered, right.ordered) / size / _EDGE_MOVES)
 
 
-def _rank_test(left: Floats, right: Floats) -> tuple[float, float]:
-    """Mann and Whitney's: how far apart the two sides lie, from 0 to 1, and that in standard errors."""
+def _surprise(left: Stretch, right: Stretch) -> float:
+    """Minus the log of the chance that the shorter side is only a streak of what the longer one often does."""
+    short, long = (left, right) if left.length < right.length else (right, left)
+    share = int(long.ordered.searchsorted((left.level + right.level) / 2)) / len(long.ordered)
+    beyond = share if short.level < long.level else 1 - share
+    return -short.length * math.log(beyond) if beyond * len(long.ordered) > 1.5 else math.inf
+
+
+def _edge_shift(left: Floats, right: Floats) -> float:
+    """How far the low or the high end of the values moved, whichever moved more."""
+    first, second = int(len(left) * _EDGE), int(len(right) * _EDGE)
+    return max(abs(left.item(first) - right.item(second)), abs(left.item(-1 - first) - right.item(-1 - second)))
+
+
+def _rank_strength(left: Floats, right: Floats, caution: float) -> float:
+    """Mann and Whitney's test, which sees a step under outliers that swamp the spread."""
     pairs = len(left) * len(right)
     below = int(left.searchsorted(right, "left").sum() + left.searchsorted(right, "right").sum())
     separation = abs(below / pairs - 1)
-    return separation, separation * math.sqrt(3 * pairs / (len(left) + len(right) + 1))
+    score = separation * math.sqrt(3 * pairs / (len(left) + len(right) + 1))
+    return min(score / (_RANK_SIGNIFICANT * caution), separation / _SEPARATE)
 
 
 def _locate(series: Series, start: int, at: int, end: int) -> int:
@@ -81,7 +104,8 @@ def _locate(series: Series, start: int, at: int, end: int) -> int:
     values = series.values[start:end]
 
     def misfit(side: Stretch) -> Floats:
-        return math.log(side.spread) + np.log1p(((values - side.level) / side.spread) ** 2)
+        cost: Floats = math.log(side.spread) + np.log1p(((values - side.level) / side.spread) ** 2)
+        return cost
 
     gain = np.cumsum(misfit(series.stretch(start, at)) - misfit(series.stretch(at, end)))
     return start + SHORTEST + int(gain[SHORTEST - 1 : -SHORTEST].argmin())

@@ -1,5 +1,6 @@
 """A series on the log scale, and robust summaries of its stretches."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,8 @@ from stridewatch.analysis.arrays import Floats
 SHORTEST = 3  # points; anything shorter is an outlier
 _MOST_POINTS = 256  # a longer stretch is sampled evenly, which keeps the time linear
 _NEARBY = 14
+_FAR_LAG = 5
+_MOST_CORRELATION = 0.7
 _TAIL = 0.07
 _RANGE_TO_SD = 2.95  # between the quantiles at `_TAIL`
 _DIFFERENCE_TO_SD = 2.33  # of the 90th percentile of differences
@@ -29,6 +32,7 @@ class Series:
         self.values, self.smallest = values, smallest
         self.finest_noise = max(smallest / 20, 1e-9)
         self._differences = np.abs(np.diff(values))
+        self.wander = _wander(values)
         self._stretches: dict[tuple[int, int], Stretch] = {}
 
     def __len__(self) -> int:
@@ -49,3 +53,18 @@ class Series:
         sizes: list[float] = sorted(self._differences[max(at - 1 - _NEARBY, 0) : at + _NEARBY].tolist())
         rank = min(int((len(sizes) - 2) * 0.9), max(len(sizes) - 4, len(sizes) * 2 // 3))
         return sizes[rank] / _DIFFERENCE_TO_SD * (1 + 6 / len(sizes))
+
+
+def _wander(values: Floats) -> float:
+    """How many times less certain a mean is, because neighbours are more alike than points further apart."""
+    if len(values) < 4 * _FAR_LAG:
+        return 1.0
+    near, far = (_usual_move(values[lag:] - values[:-lag]) for lag in (1, _FAR_LAG))
+    correlation = min(max(1 - (near / far) ** 2, 0), _MOST_CORRELATION) if far > near else 0
+    return math.sqrt((1 + correlation) / (1 - correlation))
+
+
+def _usual_move(moves: Floats) -> float:
+    """Steps are trimmed away, and a steady creep is taken out."""
+    middle = np.sort(moves)[len(moves) // 2]
+    return float(np.sort(np.abs(moves - middle))[: len(moves) * 2 // 3].mean())

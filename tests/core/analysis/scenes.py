@@ -1,0 +1,59 @@
+"""Runs and histories for the tests of analysis."""
+
+import random
+
+import numpy as np
+
+from stridewatch.analysis.judge import judge, past_of
+from stridewatch.analysis.past import History, Past, PastRun
+from stridewatch.analysis.points import STATUSES, absent_points, summarize
+from stridewatch.schema.run import Run
+from stridewatch.schema.verdict import BaselineRef
+from tests import builders
+
+CPU = {"kind": "cpu", "model": "a CPU"}
+
+
+def make_run(*results, **fields):
+    return Run.model_validate(builders.run(list(results), **fields))
+
+
+def untimed(status, impl="triton", cause=None, message=None, **params):
+    case = {"op": "index_add", "impl": impl, "params": params}
+    return {"case": case, "status": status, "cause": cause, "message": message}
+
+
+def against(base, run, rules=()):
+    return judge(run, past_of(base, run, rules), rules)
+
+
+def kinds(verdict):
+    return [finding.kind for finding in verdict.findings]
+
+
+def history_of(levels, cards=None, since=0):
+    """`levels` has a row a run, or is one series. NaN is a gap."""
+    levels = np.array(levels, float).reshape(len(levels), -1)
+    points = absent_points(levels.shape)
+    points["value"] = points["level"] = levels
+    points["error"] = 0.001
+    points["status"][~np.isnan(levels)] = STATUSES.index("ok")
+    runs = [PastRun(builders.sha(row), card) for row, card in enumerate(cards or ["GPU-1"] * len(levels))]
+    return History(runs, points, np.full(levels.shape[1], since))
+
+
+def noisy(levels, noise=0.002, seed=0):
+    levels = np.array(levels, float)
+    return levels * np.random.default_rng(seed).lognormal(0, noise, levels.shape)
+
+
+def gate(levels, now, cards=None, since=0, relation="parent", rules=(), process=0, **fields):
+    """The verdict on a run whose cases read `now`, after a history of `levels`."""
+    now = np.atleast_1d(now)
+    run = make_run(*(builders.result(time, rng=random.Random(n), n=n) for n, time in enumerate(now.tolist())), **fields)
+    points = summarize(run.results)
+    points["value"] = points["level"] = now
+    points["process"] = process
+    history = history_of(levels, cards, since)
+    baseline = BaselineRef(run_id=run.id, sha=history.runs[-1].sha, relation=relation, runs=len(levels))
+    return judge(run, Past(baseline, history), rules, points=points)

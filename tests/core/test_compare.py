@@ -1,0 +1,96 @@
+import io
+import json
+
+import pytest
+from rich.console import Console
+
+from stridewatch.analysis.judge import judge
+from stridewatch.cli.main import main
+from stridewatch.reports.terminal import print_verdict
+from tests.builders import result, run
+from tests.core.analysis.scenes import make_run, untimed
+
+
+@pytest.fixture
+def compare(tmp_path, capsys):
+    def call(*documents, flags=()):
+        paths = [tmp_path / f"{number}.json" for number in range(len(documents))]
+        for path, document in zip(paths, documents, strict=True):
+            path.write_text(document if isinstance(document, str) else json.dumps(document))
+        with pytest.raises(SystemExit) as stop:
+            main(["compare", *map(str, paths), *flags])
+        return stop.value.code, "".join(capsys.readouterr())
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("time", "flags", "code", "word"),
+    [(100, [], 0, "PASS"), (120, [], 1, "FAIL"), (104, [], 0, "warning"), (104, ["--strict"], 3, "INCONCLUSIVE")],
+)
+def test_exit_codes(compare, time, flags, code, word):
+    status, output = compare(run(), run([result(time)]), flags=flags)
+    assert status == code
+    assert word in output
+    assert "Baseline: 86f7e437 on main" in output
+
+
+def test_one_file_is_judged_against_itself(compare):
+    status, output = compare(run([result(100, impl="torch"), result(890)]), flags=["--json"])
+    [finding] = json.loads(output)["findings"]
+    assert (status, finding["kind"], finding["known"]) == (1, "slower_than_reference", False)
+    assert finding["ratio"] == pytest.approx(8.9)
+
+
+@pytest.mark.parametrize(
+    ("documents", "words"),
+    [
+        ([run(), run(timer="cupti")], "different timers ('events-cold' and 'cupti')"),
+        ([run(), run(), run()], "one or two files"),
+        (["{"], "0.json"),
+        ([run([result() | {"samples": []}])], "results[0]"),
+    ],
+)
+def test_what_cannot_be_judged_exits_2_with_one_line(compare, documents, words):
+    status, output = compare(*documents)
+    assert (status, output.count("\n")) == (2, 1)
+    assert words in output
+
+
+def test_other_tools_files_are_compared_in_one_unit(compare):
+    base, head = ([{"name": "sort", "unit": unit, "value": value}] for unit, value in (("ns", 990), ("us", 2.0)))
+    status, output = compare(base, head)
+    assert status == 1
+    assert "2.0x slower" in output
+
+
+def test_of_several_runs_the_last_comparable_one_is_the_base(compare):
+    bases = [run([result(50)]), run([result(100)]), run([result(50)], timer="cupti")]
+    status, output = compare("\n".join(map(json.dumps, bases)), run())
+    assert status == 0
+    assert "holds 3 runs" in output
+
+
+def printed(verdict, terminal=False):
+    console = Console(file=io.StringIO(), width=80, force_terminal=terminal, color_system=None)
+    print_verdict(verdict, console)
+    return console.file.getvalue()
+
+
+def test_hundreds_of_findings_stay_readable():
+    command = "stridewatch bench " + "long/" * 30
+    wrong = [untimed("incorrect", f"impl{n % 30}", n=n) | {"reproduce": command} for n in range(600)]
+    output = printed(judge(make_run(*wrong)))
+    assert output.count("\n") < 100
+    assert "Failing (600)" in output
+    assert "360 more findings" in output
+    assert command in output
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_users_text_stays_text(terminal):
+    hostile = untimed("crashed", "[red]x[/blue] :smile:", message="\x1b[2J\x07") | {"reproduce": "a\n::error::b"}
+    output = printed(judge(make_run(hostile)), terminal)
+    assert "[red]x[/blue] :smile:" in output
+    assert not {"\x1b", "\x07"} & set(output)
+    assert "\n::error" not in output
