@@ -62,7 +62,7 @@ def restore(path: Path, client: Client, advance: Callable[[], None] = lambda: No
 
 
 def _counts(kinds: Counter[str]) -> str:
-    return ", ".join(f"{kinds[kind]} {kind}{'s' * (kinds[kind] != 1)}" for kind in ("run", "alert", "rule"))
+    return ", ".join(f"{kinds[kind]} {kind}{'s' * (kinds[kind] != 1)}" for kind in ("run", "alert", "rule", "trigger"))
 
 
 def _ensure_project(client: Client, record: ProjectRecord) -> None:

@@ -15,7 +15,7 @@ from tests.service_fixtures import ADMIN_TOKEN, Project, eventually, stridewatch
 
 @pytest.fixture(scope="module")
 def source(service):
-    """A project with history, a change point, a late baseline, a triaged alert and a rule."""
+    """A project with history, a change point, a late baseline, a triaged alert, a rule and a schedule."""
     project, rng = (
         Project(service, default_branch="trunk", repository_url="https://example.com/kernels"),
         random.Random(2),
@@ -26,6 +26,14 @@ def source(service):
     [alert] = project.client.alerts()
     project.client.triage(alert.id, Triage(state="acknowledged", note='née "slow"\nsecond line'))
     project.client.add_rule(Rule(pattern="dtype=int8", mute=True, reason="not shipped"))
+    nightly = {
+        "on": "schedule",
+        "every": 86400,
+        "start": "2999-01-01T00:00:00Z",
+        "suite": "mul",
+        "repo": "/srv/kernels",
+    }
+    project.http.post("/triggers", json=nightly).raise_for_status()
     [series] = project.client.series("index_add")
     eventually(lambda: project.client.history(series.id).changes)
     eventually(lambda: all(info.status for info in project.client.runs()))
@@ -36,7 +44,7 @@ def source(service):
 def exported(source, tmp_path_factory):
     path = tmp_path_factory.mktemp("export") / "project.jsonl.gz"
     done = stridewatch("export", path, env=source.env)
-    assert "24 runs, 1 alert, 1 rule" in done.stdout, done.stderr
+    assert "24 runs, 1 alert, 1 rule, 1 trigger" in done.stdout, done.stderr
     return path
 
 

@@ -3,14 +3,15 @@
 Nothing in it refers to a database's own keys, so exporting a restored project gives the same lines.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 from uuid import UUID
 
-from pydantic import Field, RootModel
+from pydantic import Field, RootModel, model_validator
 
 from stridewatch.schema.alerts import State
 from stridewatch.schema.base import Label, Moment, Number, Request, Sha, Text
 from stridewatch.schema.case import Case
+from stridewatch.schema.fleet import NewTrigger
 from stridewatch.schema.project import NewProject
 from stridewatch.schema.rules import Rule
 from stridewatch.schema.run import PostedRun
@@ -34,6 +35,19 @@ class RuleRecord(Request):
     rule: Rule
     created_by: Label
     created_at: Moment
+
+
+class TriggerRecord(Request):
+    record: Literal["trigger"]
+    trigger: NewTrigger
+    next_at: Moment | None
+    created_by: Label
+
+    @model_validator(mode="after")
+    def _due_if_scheduled(self) -> Self:
+        if (self.next_at is None) != (self.trigger.every is None):
+            raise ValueError("next_at: a schedule has one, and nothing else does")
+        return self
 
 
 class SeriesKey(Request):
@@ -104,7 +118,7 @@ class EndRecord(Request):
     record: Literal["end"]
 
 
-AnyRecord = ProjectRecord | RuleRecord | RunRecord | AlertRecord | EndRecord
+AnyRecord = ProjectRecord | RuleRecord | TriggerRecord | RunRecord | AlertRecord | EndRecord
 
 
 class Record(RootModel[Annotated[AnyRecord, Field(discriminator="record")]]):

@@ -11,6 +11,7 @@ from stridewatch.schema import archive
 from stridewatch_service.alerts.models import Alert, AlertCaseRow, AlertEventRow
 from stridewatch_service.database.locks import Lock, hold
 from stridewatch_service.errors import Invalid
+from stridewatch_service.fleet.models import TriggerRow
 from stridewatch_service.projects.models import Project
 from stridewatch_service.rules.models import RuleRow
 from stridewatch_service.runs.actions import store_run
@@ -43,6 +44,15 @@ def _rule(record: archive.RuleRecord, session: Session, project: Project) -> boo
     if session.scalar(select(RuleRow.id).filter_by(**values).limit(1)):
         return False
     session.add(RuleRow(**values, created_by=record.created_by))
+    return True
+
+
+@restore.register
+def _trigger(record: archive.TriggerRecord, session: Session, project: Project) -> bool:
+    values = {"project_id": project.id, "trigger": record.trigger.model_dump(mode="json")}
+    if session.scalar(select(TriggerRow.id).filter_by(**values).limit(1)):
+        return False
+    session.add(TriggerRow(**values, next_at=record.next_at, created_by=record.created_by))
     return True
 
 

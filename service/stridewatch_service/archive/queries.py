@@ -14,6 +14,7 @@ from stridewatch.schema.base import Page
 from stridewatch.schema.project import NewProject
 from stridewatch_service.alerts.models import Alert, AlertCaseRow, AlertEventRow
 from stridewatch_service.errors import Invalid
+from stridewatch_service.fleet.models import TriggerRow
 from stridewatch_service.projects.models import Project
 from stridewatch_service.rules.models import RuleRow
 from stridewatch_service.runs.content import load_run
@@ -38,6 +39,10 @@ def _with_series(session: Session, model: type[BaseModel], rows: Iterable[Any]) 
 
 def _rule(session: Session, row: RuleRow) -> AnyRecord:
     return archive.RuleRecord(**_fields(archive.RuleRecord, row, record="rule"))
+
+
+def _trigger(session: Session, row: TriggerRow) -> AnyRecord:
+    return archive.TriggerRecord(**_fields(archive.TriggerRecord, row, record="trigger"))
 
 
 def _run(session: Session, row: RunRow) -> AnyRecord:
@@ -75,6 +80,7 @@ class _Section:
 
 _SECTIONS = (
     _Section(RuleRow, _rule, 100),
+    _Section(TriggerRow, _trigger, 100),
     _Section(RunRow, _run, 1, RunRow.id),
     _Section(Alert, _alert, 10, Alert.run_id),
 )
