@@ -111,7 +111,7 @@ class Operator:
         self._require(bool(points), "`params` gives no point: a list of values is empty")
         for name in {name for point in points for name in point}:
             self._require(_is_name(name), f"the parameter name {name!r} must be text")
-            self._require(name not in ("layout", "placement"), f"the sweep sets the parameter {name!r}; rename yours")
+            self._require(name != "layout", "the sweep sets the parameter `layout`; rename yours")
         return points
 
     def _require(self, holds: bool, problem: str) -> None:

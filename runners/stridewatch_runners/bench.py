@@ -10,10 +10,12 @@ from datetime import UTC, datetime
 from stridewatch.errors import InputError, StridewatchError
 from stridewatch.patterns import parse_pattern
 from stridewatch.schema.run import Commit, Result, Run
+from stridewatch_runners.layouts.registry import find_layout
+from stridewatch_runners.layouts.sweep import spelled_out
 from stridewatch_runners.precompile import precompile, useful_jobs
 from stridewatch_runners.process import Worker
 from stridewatch_runners.protocol import Describe, Fault, Machine, MakePlan, Plan, Start, plain_text
-from stridewatch_runners.suites import suite_label
+from stridewatch_runners.suites import suite_label, suite_path
 from stridewatch_runners.supervisor import Supervisor
 
 # A first call may compile and autotune.
@@ -87,9 +89,13 @@ def run_suite(options: BenchOptions, observer: Observer | None = None) -> Run:
 
 
 def open_worker(options: BenchOptions, observer: Observer) -> Worker:
-    suite_label(options.suite)
+    suite_path(options.suite)
     for pattern in options.filters:
         parse_pattern(pattern)
+    for layout in options.layouts:
+        for name in (spelled_out(layout) or {"": layout}).values():
+            if name != "default":
+                find_layout(name)
     if options.device not in (None, *_TIMEOUTS_S):
         raise InputError(f"the device must be cpu or cuda, not {options.device!r}")
     start = Start(suite=options.suite, samples=options.samples, profiler=options.profiler)

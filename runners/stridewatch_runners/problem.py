@@ -47,6 +47,8 @@ class Problem:
             return self._forward(function, _fresh(tensors))
         leaves = self._leaves(tensors)
         outputs = _tracked(self._forward(function, leaves)())
+        if len(outputs) != len(self.gradients):
+            raise RuntimeError(f"{len(outputs)} of its outputs have a gradient, and {len(self.gradients)} should")
         wanted, incoming = [leaves[name] for name in self.differentiable], [leaves[name] for name in self.gradients]
         return partial(torch.autograd.grad, outputs, wanted, incoming, materialize_grads=True)
 

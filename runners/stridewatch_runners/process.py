@@ -21,6 +21,7 @@ MessageT = TypeVar("MessageT", bound=Message)
 # Importing a suite may build a CUDA extension.
 LOAD_TIMEOUT_S = 900.0
 _EXIT_TIMEOUT_S = 30.0
+_TAIL = 50_000
 _SECRETS = re.compile(r"STRIDEWATCH_.*(TOKEN|SECRET|DATABASE_URL)", re.IGNORECASE)
 _DEFAULTS = {
     # A pool of compilers would outlive a worker that is killed.
@@ -51,8 +52,7 @@ class Worker:
         self.start, self._on_output = start, on_output
         self._pid: int | None = None
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._read = 0
-        self._recent = ""
+        self._forwarded = self._step_began = 0
         self._spawn()
 
     def send(self, request: Message) -> None:
@@ -66,11 +66,10 @@ class Worker:
         try:
             message = protocol.receive(self._connection) if self._connection.poll(timeout) else None
         except (EOFError, OSError, ValueError, KeyError):
-            self._collect_output()
-            fault = _death("the worker was lost", self._recent)
+            fault = _death("the worker was lost", self._last_output())
             self._respawn()
             raise WorkerLost(fault) from None
-        self._collect_output()
+        self._forward_output()
         match message:
             case None:
                 self.stop()
@@ -78,13 +77,14 @@ class Worker:
                 raise WorkerLost(Fault(status="crashed", cause="timeout", message=reason))
             case protocol.Exited():
                 self._pid = None
-                raise WorkerLost(_death(_ending(message.code), self._recent))
+                raise WorkerLost(_death(_ending(message.code), self._last_output()))
             case protocol.Broke():
                 self.stop()
                 raise WorkerLost(message.fault)
             case protocol.Unusable():
                 raise InputError(message.reason)
-        self._recent = ""
+            case protocol.Step():
+                self._step_began = message.printed
         return message
 
     def ask(self, request: Message, kind: type[MessageT]) -> MessageT:
@@ -125,6 +125,7 @@ class Worker:
         self._connection = Connection(ours.detach())
 
     def _fork(self) -> None:
+        self._step_began = os.fstat(self._log.fileno()).st_size
         with suppress(OSError):
             self.start.send(self._connection)
         self._pid = self._await(protocol.Forked).pid
@@ -159,13 +160,15 @@ class Worker:
         self._shut_down()
         self._spawn()
 
-    def _collect_output(self) -> None:
-        while chunk := os.pread(self._log.fileno(), 2**20, self._read):
-            self._read += len(chunk)
-            text = chunk.decode(errors="replace")
-            self._recent = (self._recent + text)[-20_000:]
-            if self._on_output:
-                self._on_output(text)
+    def _forward_output(self) -> None:
+        while self._on_output and (chunk := os.pread(self._log.fileno(), 2**20, self._forwarded)):
+            self._forwarded += len(chunk)
+            self._on_output(chunk.decode(errors="replace"))
+
+    def _last_output(self) -> str:
+        """The end of what the last step printed."""
+        start = max(self._step_began, os.fstat(self._log.fileno()).st_size - _TAIL)
+        return os.pread(self._log.fileno(), _TAIL, start).decode(errors="replace")
 
 
 def _ending(code: int) -> str:

@@ -1,7 +1,7 @@
 """Feeds groups to a worker, and sees that whatever goes wrong in it costs one case."""
 
 import time
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from stridewatch.cases import CONTIGUOUS, describe_params
@@ -48,9 +48,12 @@ class Supervisor:
 
     def run(self, groups: Sequence[Group], deadline: float | None = None) -> None:
         """Measure groups in order. The first always runs, and none starts after `deadline` on the monotonic clock."""
-        queue = deque(groups)
-        while queue and not (deadline is not None and self.results and time.monotonic() >= deadline):
-            queue.extendleft(reversed(self._measure(queue.popleft())))
+        for group in groups:
+            if deadline is not None and self.results and time.monotonic() >= deadline:
+                return
+            parts = [group]
+            while parts:
+                parts[:1] = self._measure(parts[0])
 
     def _measure(self, group: Group) -> list[Group]:
         """Returns what is left to do of the group."""

@@ -25,7 +25,6 @@ def print_results(run: Run, console: Console) -> None:
     for result in run.results:
         params = dict(result.case.params)
         layout = describe_params({"layout": params.pop("layout", "")})
-        params.pop("placement", None)
         points[f"{result.case.op}  {describe_params(params)}"][layout][result.case.impl] = result
     for title, rows in points.items():
         impls = list(dict.fromkeys(impl for row in rows.values() for impl in row))

@@ -31,7 +31,7 @@ def test_kinds_of_kernel(run, impl, status, cause):
     assert (result.status, result.cause) == (status, cause)
 
 
-@pytest.mark.parametrize("n", [50, 100_001])
+@pytest.mark.parametrize("n", [50, 200_001])
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 def test_only_the_kernel_s_own_fault_is_blamed(run, n, dtype):
     right = pick(run, "strides", "right", "x=stepped", n=n, dtype=dtype)
@@ -40,7 +40,7 @@ def test_only_the_kernel_s_own_fault_is_blamed(run, n, dtype):
 
 
 def test_a_large_case_says_at_what_size_it_was_checked(run):
-    assert "checked at n=63" in pick(run, "strides", "right", n=100_001, dtype="float32").message
+    assert "checked at n=63" in pick(run, "strides", "right", n=200_001, dtype="float32").message
 
 
 def test_smaller_points_keep_all_but_large_sizes():

@@ -116,7 +116,7 @@ def test_writing_to_an_operand_needs_leave(run):
 
 
 def test_placements_need_a_gpu(run):
-    result = pick(run, "pairs", "torch", "y=peer", placement="peer")
+    result = pick(run, "pairs", "torch", "y=peer")
     assert (result.status, result.cause) == ("skipped", "placement")
 
 

@@ -1,7 +1,8 @@
 """`index_add`: straight on strides, and by the known-slow method that permutes its operands first."""
 
 import math
-from functools import partial
+from functools import cache, partial
+from typing import Any
 
 import torch
 
@@ -19,8 +20,12 @@ def inputs(shape: Shape, dtype: torch.dtype, dim: int, repeats: bool = False) ->
     return torch.randn(shape, dtype=dtype), dim, index, source
 
 
-def compiled(input: torch.Tensor, dim: int, index: torch.Tensor, source: torch.Tensor) -> torch.Tensor:
-    return torch.compile(torch.index_add, dynamic=False)(input, dim, index, source)
+# Not at import: loading torch.compile takes seconds, and a CPU run may never call it.
+compile_once: Any = cache(torch.compile)
+
+
+def compiled(*arguments: object) -> object:
+    return compile_once(torch.index_add, dynamic=False)(*arguments)
 
 
 def point(shape: Shape, dtype: torch.dtype, dim: int, **more: bool) -> dict[str, object]:

@@ -1,7 +1,8 @@
 """`index_select`, along each dim."""
 
 import math
-from functools import partial
+from functools import cache, partial
+from typing import Any
 
 import torch
 
@@ -16,8 +17,12 @@ def inputs(shape: Shape, dtype: torch.dtype, dim: int) -> tuple[torch.Tensor, in
     return torch.randn(shape, dtype=dtype), dim, torch.randperm(shape[dim])[: math.ceil(shape[dim] / 2)]
 
 
-def compiled(input: torch.Tensor, dim: int, index: torch.Tensor) -> torch.Tensor:
-    return torch.compile(torch.index_select, dynamic=False)(input, dim, index)
+# Not at import: loading torch.compile takes seconds, and a CPU run may never call it.
+compile_once: Any = cache(torch.compile)
+
+
+def compiled(*arguments: object) -> object:
+    return compile_once(torch.index_select, dynamic=False)(*arguments)
 
 
 def moved(input: torch.Tensor, dim: int, index: torch.Tensor) -> int:

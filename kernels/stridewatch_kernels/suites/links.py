@@ -13,7 +13,7 @@ MAILBOX = 96
 _SENT, _TAKEN, _MESSAGE = tl.constexpr(0), tl.constexpr(32), tl.constexpr(64)
 # Each poll is a round trip to memory, so a kernel gives up after some tenths of a second.
 MOST_POLLS = 500_000
-_BLOCK = 1024
+_BLOCK = 4096
 
 _loaded: set[tuple[int, int]] = set()
 

@@ -1,6 +1,7 @@
 """`mul` with broadcasting, where the operands may disagree on the fastest dim."""
 
-from functools import partial
+from functools import cache, partial
+from typing import Any
 
 import torch
 
@@ -14,8 +15,12 @@ def inputs(shape: Shape, dtype: torch.dtype, other_shape: Shape | None = None) -
     return torch.randn(shape, dtype=dtype), torch.randn(other_shape or shape, dtype=dtype)
 
 
-def compiled(input: torch.Tensor, other: torch.Tensor) -> torch.Tensor:
-    return torch.compile(torch.mul, dynamic=False)(input, other)
+# Not at import: loading torch.compile takes seconds, and a CPU run may never call it.
+compile_once: Any = cache(torch.compile)
+
+
+def compiled(*arguments: object) -> object:
+    return compile_once(torch.mul, dynamic=False)(*arguments)
 
 
 suite = partial(

@@ -1,6 +1,7 @@
 """`softmax` in torch and torch.compile, over each dim."""
 
-from functools import partial
+from functools import cache, partial
+from typing import Any
 
 import torch
 
@@ -11,8 +12,12 @@ def inputs(shape: tuple[int, ...], dtype: torch.dtype, dim: int) -> tuple[torch.
     return torch.randn(shape, dtype=dtype), dim
 
 
-def compiled(input: torch.Tensor, dim: int) -> torch.Tensor:
-    return torch.compile(torch.softmax, dynamic=False)(input, dim)
+# Not at import: loading torch.compile takes seconds, and a CPU run may never call it.
+compile_once: Any = cache(torch.compile)
+
+
+def compiled(*arguments: object) -> object:
+    return compile_once(torch.softmax, dynamic=False)(*arguments)
 
 
 suite = partial(

@@ -1,6 +1,7 @@
 """`permute` into a new contiguous tensor, in the shapes that models ask for."""
 
-from functools import partial
+from functools import cache, partial
+from typing import Any
 
 import torch
 
@@ -20,8 +21,12 @@ def reference(input: torch.Tensor, perm: Shape) -> torch.Tensor:
     return input.permute(perm).clone(memory_format=torch.contiguous_format)
 
 
-def compiled(input: torch.Tensor, perm: Shape) -> torch.Tensor:
-    return torch.compile(reference, dynamic=False)(input, perm)
+# Not at import: loading torch.compile takes seconds, and a CPU run may never call it.
+compile_once: Any = cache(torch.compile)
+
+
+def compiled(*arguments: object) -> object:
+    return compile_once(reference, dynamic=False)(*arguments)
 
 
 def point(shape: Shape, dtype: torch.dtype, perm: Shape) -> dict[str, object]:

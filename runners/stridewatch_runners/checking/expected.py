@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 
 from stridewatch_runners.checking.tolerance import Allowance, Target
-from stridewatch_runners.layouts.memory import address_range, bits, overlap
+from stridewatch_runners.layouts.memory import Memory, address_range, bits, overlap
 from stridewatch_runners.problem import Problem, results_of
 
 _HIGHER = {
@@ -39,7 +39,27 @@ class _Answer:
     operands: dict[str, torch.Tensor]
 
 
-def expect(problem: Problem, values: Mapping[str, torch.Tensor]) -> Expected:
+class Undefined(Exception):
+    """A layout leaves the operator with no right answer."""
+
+
+def expect_in(memory: Memory, problem: Problem, usual: Expected) -> Expected:
+    """The answer in a layout. One that changes an operand's values may take them out of the operator's domain."""
+    if not memory.altered:
+        return usual
+    whose = f"the values that this layout gives `{memory.altered[0]}`"
+    try:
+        expected = expect(problem, memory.tensors, usual)
+    except Exception as error:
+        problem.synchronize()
+        raise Undefined(f"the reference does not take {whose}: {error}") from None
+    for target, before in zip(expected.targets, usual.targets, strict=False):
+        if (before.finite and not target.finite) or (before.stable and not target.stable):
+            raise Undefined(f"the reference has no finite, stable answer for {whose}")
+    return expected
+
+
+def expect(problem: Problem, values: Mapping[str, torch.Tensor], usual: Expected | None = None) -> Expected:
     before = _random_state(problem.device)
     with _tensor_cores():
         native = _answer(problem, values, {})
@@ -52,14 +72,15 @@ def expect(problem: Problem, values: Mapping[str, torch.Tensor]) -> Expected:
         atol=problem.operator.atol,
     )
     names = problem.output_names(len(native.outputs))
-    written = native.written
+    written, known = native.written, {target.name: target for target in usual.targets} if usual else {}
+
+    def target(name: str, low: torch.Tensor, high: torch.Tensor) -> Target:
+        # Copied, since the reference may return a buffer that it uses again.
+        return Target(name, low.clone(), high.clone(), allowance, known.get(name))
+
     return Expected(
-        # The reference may return a buffer that it uses again.
-        outputs=[
-            Target(name, low.clone(), high.clone(), allowance)
-            for name, low, high in zip(names, native.outputs, precise.outputs, strict=True)
-        ],
-        written={name: Target(f"`{name}`", low, precise.operands[name], allowance) for name, low in written.items()},
+        outputs=list(map(target, names, native.outputs, precise.outputs)),
+        written={name: target(f"`{name}`", low, precise.operands[name]) for name, low in written.items()},
         in_place=all(
             any(overlap(address_range(output), address_range(tensor)) for tensor in written.values())
             for output in native.outputs

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import torch
 
+from stridewatch_runners.layouts.memory import first_true
+
 # Relative error that a right kernel stays under: a few roundings for the short types, and for the long ones
 # a fast exponential or a plain running sum.
 _RELATIVE = {torch.float64: 1e-11, torch.float32: 3e-5, torch.float16: 4e-3, torch.bfloat16: 3e-2}
@@ -12,6 +14,8 @@ _RELATIVE = {torch.float64: 1e-11, torch.float32: 3e-5, torch.float16: 4e-3, tor
 _OWN_ERROR = 8
 # Past this share of the values' size, the reference at two precisions is no longer the same function.
 _DISAGREEMENT = 0.25
+# Repeated values can cancel, as in a variance. What is left is rounding, whose size goes by the usual values'.
+_CANCELLED = 0.05
 
 
 @dataclass(frozen=True)
@@ -30,10 +34,19 @@ class Target:
     An element is right when it is close to either.
     """
 
-    def __init__(self, name: str, native: torch.Tensor, precise: torch.Tensor, allowance: Allowance) -> None:
+    def __init__(
+        self,
+        name: str,
+        native: torch.Tensor,
+        precise: torch.Tensor,
+        allowance: Allowance,
+        usual: "Target | None" = None,
+    ) -> None:
+        """`usual` is the same output for the suite's own values, where a layout has changed them."""
         self.name, self.native = name, native
         self.rtol, self.atol = allowance.rtol or 0.0, allowance.atol or 0.0
         self._slack: torch.Tensor | None = None
+        self._typical = 0.0
         if not (native.is_floating_point() or native.is_complex()) or not native.numel():
             self._precise = precise
             self.finite = True
@@ -44,7 +57,8 @@ class Target:
         size = self._precise.abs().nan_to_num_(0, 0, 0)
         error = (self._precise - self._widen(native)).abs().nan_to_num_(0, 0, 0)
         peak, typical = float(size.max()), _rms(size)
-        self.stable = _rms(error) <= _DISAGREEMENT * typical
+        self._typical = max(typical, usual._typical if usual else 0)
+        self.stable = _rms(error) <= _DISAGREEMENT * self._typical
         info = torch.finfo(native.dtype)
         own = error.sub_(size, alpha=info.eps / 2).clamp_(min=0).mul_(_OWN_ERROR)
         worst = float(own.max())
@@ -53,6 +67,8 @@ class Target:
             self.rtol = relative
         if allowance.atol is None:
             self.atol = relative * max(typical, peak / 8) + min(worst, typical / 2) + 2 * info.tiny * info.eps
+            if usual and typical < usual._typical * _CANCELLED:
+                self.atol = max(self.atol, usual.atol, min(32 * usual.atol, usual._typical / 8))
         self._slack = size.mul_(self.rtol).add_(self.atol)
         if allowance.atol is None and self.stable and worst > typical / 2:
             self._slack += _by_slice(own)
@@ -87,7 +103,7 @@ class Target:
         return torch.isclose(self._widen(got), self._widen(self.native), self.rtol, self.atol, equal_nan=True)
 
     def _describe(self, got: torch.Tensor, wrong: torch.Tensor) -> str:
-        first = tuple(int(index) for index in torch.unravel_index(wrong.flatten().byte().argmax(), wrong.shape))
+        first = tuple(first_true(wrong))
         values = f"{_number(got[first])} and should be {_number(self._precise[first])}"
         if wrong.numel() == 1:
             return f"{self.name} is {values}"

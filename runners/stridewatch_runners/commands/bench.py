@@ -18,7 +18,7 @@ from stridewatch.analysis.judge import judge
 from stridewatch.ci.commit import current_commit
 from stridewatch.cli.options import ProjectOption, UrlOption
 from stridewatch.client import Client
-from stridewatch.errors import InputError, StridewatchError
+from stridewatch.errors import InputError, ServiceUnreachable, StridewatchError
 from stridewatch.git import read_commit
 from stridewatch.reports.terminal import print_verdict
 from stridewatch.runfiles import write_run
@@ -76,8 +76,7 @@ def command(
         environment=_label(environment, "--environment"),
     )
     if post:
-        with Client(url, project=project) as client:
-            client.project_info()
+        _check_service(url, project, patient=out is not None)
     path = _writable(out or _new_path(suite))
     run = _measure(options, path, verbose)
     console = Console(highlight=False, width=None if sys.stdout.isatty() else _LOG_WIDTH)
@@ -100,6 +99,16 @@ def _measure(options: BenchOptions, path: Path, verbose: bool) -> Run:
         raise typer.Exit(_INTERRUPTED) from None
     write_run(run, path)
     return run
+
+
+def _check_service(url: str | None, project: str | None, patient: bool) -> None:
+    """Settings that cannot work fail now. Where the file is wanted too, an absent service has until the end."""
+    try:
+        with Client(url, project=project, attempts=1 if patient else 3) as client:
+            client.project_info()
+    except ServiceUnreachable:
+        if not patient:
+            raise
 
 
 def _post(run: Run, path: Path, url: str | None, project: str | None) -> str:

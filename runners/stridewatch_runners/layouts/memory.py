@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import torch
 
 from stridewatch_runners.layouts.geometry import Geometry
@@ -37,6 +38,10 @@ def bits(tensor: torch.Tensor) -> torch.Tensor:
     """The same memory as integers, so that NaN equals itself."""
     real = torch.view_as_real(tensor) if tensor.is_complex() else tensor
     return real.view(_INTEGERS[real.element_size()])
+
+
+def first_true(mask: torch.Tensor) -> list[int]:
+    return [int(index) for index in np.unravel_index(int(mask.flatten().byte().argmax()), mask.shape)]
 
 
 def address_range(tensor: torch.Tensor) -> range:
@@ -98,8 +103,7 @@ class Arena:
         for name, tensor in self.tensors.items():
             changed = (bits(tensor) != bits(self._originals[name])).reshape(*tensor.shape, -1).any(-1)
             if count := int(changed.sum()):
-                first = [int(index) for index in torch.unravel_index(changed.flatten().byte().argmax(), tensor.shape)]
-                where = f"{count:,} of {tensor.numel():,} elements changed, the first at {first}"
+                where = f"{count:,} of {tensor.numel():,} elements changed, the first at {first_true(changed)}"
                 found.append(Damage(f"the input `{name}` was overwritten: {where}"))
                 self.reset(name)
         return found + self._strays()

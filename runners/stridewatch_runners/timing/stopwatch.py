@@ -86,6 +86,9 @@ class Stopwatch:
     def _timing(self, contender: Contender, series: Series, timer: Timer) -> Timing:
         if self._device.type == "cpu":
             launches = median_launches(operators_of(contender, 3 if contender.estimate_us < 50_000 else 1))
+            # Operators explain nothing of a call that spends its time elsewhere, as in an extension or in numpy.
+            if sum(launch.time_us for launch in launches) < statistics.median(series.times) / 2:
+                launches = []
         else:
             launches = median_launches([taken.work for taken in series.samples if taken.work is not None])
         host_us = None if contender.host_us is None else round(contender.host_us, 2)

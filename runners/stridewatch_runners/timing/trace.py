@@ -17,7 +17,8 @@ _LAYOUT_COPY = re.compile(
     r"|^triton_poi_fused(_(clone|contiguous|copy|permute|t|transpose|view|_unsafe_view))+_\d+$"
     r"|^_*(permute|transpose|contiguous)(_copy)?(_kernel)?$"
 )
-_LONGEST_NAME = 160
+_FUNCTOR = re.compile(r"\w*(?:[Ff]unctor|_cuda|_kernel_impl|Ops|Epilogue)\w*")
+_WRAPPER = re.compile(r"gpu_kernel_impl\w*|[AB]?(Unary|Binary)Functor")
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +77,13 @@ def is_layout_copy(name: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def short_name(name: str) -> str:
-    """A C++ kernel's name, without the namespaces and arguments that run to thousands of characters."""
-    name = re.sub(r"^void |at::(native|cuda)::(detail::)?|\(anonymous namespace\)::|c10::", "", name)
-    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 3] + "..."
+    """`reduce_kernel<sum_functor>`, for a C++ name whose templates and arguments run to thousands of characters."""
+    if _kind(name) != "kernel":
+        return name
+    head, *rest = re.split(r"[<(]", name.removeprefix("void ").replace("(anonymous namespace)::", ""), maxsplit=1)
+    head = head.rpartition("::")[2]
+    telling = [word for word in _FUNCTOR.findall("".join(rest)) if not _WRAPPER.fullmatch(word)]
+    if head in ("Kernel", "Kernel2", "device_kernel"):
+        # CUTLASS names its kernels in the first template argument.
+        telling = re.findall(r"[\w:]+", "".join(rest))
+    return f"{head}<{telling[0]}>" if telling else head

@@ -29,6 +29,8 @@ def classify(error: BaseException, *, contiguous: bool, on_cpu: bool) -> Fault:
         return Fault(status="crashed", cause="fault", message=message)
     if on_cpu and _NEEDS_GPU.search(message):
         return Fault(status="skipped", cause="device", message=f"it needs a GPU: {message}")
+    if "not resizable" in str(error):
+        return Fault(status="skipped", cause="guards", message=f"it grows a tensor between guard zones: {message}")
     if _COMPILERS & {kind.__name__ for kind in type(error).__mro__}:
         return Fault(status="crashed", cause="compile", message=message)
     if isinstance(error, TimeoutError):

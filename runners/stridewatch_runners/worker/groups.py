@@ -9,7 +9,7 @@ from stridewatch.errors import InputError
 from stridewatch.operators import REFERENCE
 from stridewatch.schema.run import Operand, Result
 from stridewatch_runners.checking.checker import Checker
-from stridewatch_runners.checking.expected import Expected, expect
+from stridewatch_runners.checking.expected import Undefined, expect_in
 from stridewatch_runners.layouts.memory import Memory
 from stridewatch_runners.layouts.remote import Unavailable
 from stridewatch_runners.layouts.sweep import resolve
@@ -19,7 +19,7 @@ from stridewatch_runners.timing.timer import Contender
 from stridewatch_runners.worker.faults import classify, describe_error, is_out_of_memory
 from stridewatch_runners.worker.interpreter import TooLarge
 from stridewatch_runners.worker.rotation import Rotation
-from stridewatch_runners.worker.session import Point, Session
+from stridewatch_runners.worker.session import Session
 from stridewatch_runners.worker.trial import Trial
 
 _MOST_OPERANDS = 100
@@ -35,16 +35,12 @@ class Broken(Exception):
         self.fault = fault
 
 
-class _Undefined(Exception):
-    """The layout leaves the operator with no right answer."""
-
-
 def measure_group(session: Session, group: Group) -> Done:
     try:
         return _Measurement(session, group, _set_up(session, group)).run()
     except Unavailable as error:
         fault = Fault(status="skipped", cause="placement", message=str(error))
-    except _Undefined as error:
+    except Undefined as error:
         fault = Fault(status="skipped", cause="undefined", message=str(error))
     except InputError:
         raise
@@ -93,22 +89,8 @@ def _set_up(session: Session, group: Group) -> Checker:
     for name in memory.altered:
         within = memory.geometries[name].within
         if (name in written and not within) or (within and written & {name, within} and not group.chosen):
-            raise _Undefined("the operator writes to memory that this layout shares, which has no defined result")
-    return Checker(point.problem, memory, _altered_answer(point, memory) if memory.altered else point.expected)
-
-
-def _altered_answer(point: Point, memory: Memory) -> Expected:
-    """The answer for a layout that changes an operand's values, which may take them out of the operator's domain."""
-    whose = f"the values that this layout gives `{memory.altered[0]}`"
-    try:
-        expected = expect(point.problem, memory.tensors)
-    except Exception as error:
-        point.problem.synchronize()
-        raise _Undefined(f"the reference does not take {whose}: {describe_error(error)}") from None
-    for target, usual in zip(expected.targets, point.expected.targets, strict=False):
-        if (usual.finite and not target.finite) or (usual.stable and not target.stable):
-            raise _Undefined(f"the reference has no finite, stable answer for {whose}")
-    return expected
+            raise Undefined("the operator writes to memory that this layout shares, which has no defined result")
+    return Checker(point.problem, memory, expect_in(memory, point.problem, point.expected))
 
 
 class _Measurement:

@@ -5,16 +5,17 @@ import itertools
 import math
 import re
 import sys
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 
 from stridewatch_runners.layouts.memory import address_range, overlap
 
-# It runs one program after another, at a millisecond or so each.
-MOST_PROGRAMS = 1024
+_HEARTBEAT_S = 1.0
 _SMALL_SIZES = (64, 16)
 _LIMITS = re.compile(r"interpreter mode|NotImplementedError|0-dimensional arrays|'NoneType' object|NoneType'>")
 
@@ -23,15 +24,27 @@ class TooLarge(BaseException):
     """A launch that would take the interpreter too long. No `except Exception` in an impl may swallow it."""
 
 
+@dataclass(frozen=True)
+class Limits:
+    """The most that one launch may ask of it. A program, or a turn of a loop, costs it about a millisecond."""
+
+    programs: int
+    loads: float = math.inf
+
+
 class Interpreter:
     """`kernels` holds those that it ran since `watch`."""
 
     def __init__(self) -> None:
         self.kernels: set[Any] = set()
+        self._limits = Limits(programs=8192)
+        self._heartbeat: Callable[[], None] = lambda: None
+        self._programs, self._started, self._loads, self._beat = 1, 0, 0, 0.0
         self._hooked = False
 
-    def watch(self) -> None:
-        self.kernels = set()
+    def watch(self, limits: Limits, heartbeat: Callable[[], None]) -> None:
+        """`heartbeat` is called as programs finish, so that a slow launch is not taken for a hang."""
+        self.kernels, self._limits, self._heartbeat = set(), limits, heartbeat
         if not self._hooked and (module := sys.modules.get("triton.runtime.interpreter")):
             self._hooked = True
             self._hook(module)
@@ -45,22 +58,42 @@ class Interpreter:
                     return True
         return False
 
+    def _launched(self, function: Any, *arguments: Any) -> None:
+        self.kernels.add(function.fn)
+
+    def _sized(self, *grid: int) -> None:
+        self._programs, self._started, self._loads = math.prod(grid), 0, 0
+        if self._programs > self._limits.programs:
+            raise TooLarge(f"{self._programs:,} programs are too many for Triton's interpreter")
+
+    def _next_program(self, *index: int) -> None:
+        self._started += 1
+        if time.monotonic() - self._beat > _HEARTBEAT_S:
+            self._beat = time.monotonic()
+            self._heartbeat()
+
+    def _loaded(self, *arguments: Any) -> None:
+        self._loads += 1
+        if self._loads * self._programs > self._limits.loads * max(self._started, 1):
+            raise TooLarge("it makes too many loads for Triton's interpreter")
+
     def _hook(self, module: Any) -> None:
-        run, set_grid = module.InterpretedFunction.run, module.interpreter_builder.set_grid_dim
-
-        def watched_run(function: Any, *args: Any, **kwargs: Any) -> Any:
-            self.kernels.add(function.fn)
-            return run(function, *args, **kwargs)
-
-        def limited_grid(*grid: int) -> None:
-            if math.prod(grid) > MOST_PROGRAMS:
-                raise TooLarge(f"{math.prod(grid):,} programs are too many for Triton's interpreter")
-            set_grid(*grid)
-
-        module.InterpretedFunction.run = watched_run
-        module.interpreter_builder.set_grid_dim = limited_grid
+        _precede(module.InterpretedFunction, "run", self._launched)
+        _precede(module.interpreter_builder, "set_grid_dim", self._sized)
+        _precede(module.interpreter_builder, "set_grid_idx", self._next_program)
+        _precede(module.interpreter_builder, "create_masked_load", self._loaded)
         # Autotuning would ask a GPU driver for times. With equal times it takes its first configuration.
         sys.modules["triton.runtime.autotuner"].Autotuner._bench = lambda *args, **kwargs: [1.0, 1.0, 1.0]
+
+
+def _precede(owner: Any, name: str, hook: Callable[..., None]) -> None:
+    original = getattr(owner, name)
+
+    def hooked(*args: Any, **kwargs: Any) -> Any:
+        hook(*args)
+        return original(*args, **kwargs)
+
+    setattr(owner, name, hooked)
 
 
 def is_limitation(error: BaseException) -> bool:

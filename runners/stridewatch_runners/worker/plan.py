@@ -87,7 +87,7 @@ class _Planner:
             return []
         self._made += 1
         for arrangement in self._arrangements(problem):
-            self._add_group(operator, _arranged(plain, arrangement, problem))
+            self._add_group(operator, _arranged(plain, arrangement))
         return list(problem.specs)
 
     def _arrangements(self, problem: Problem) -> list[Arrangement]:
@@ -128,12 +128,8 @@ class _Planner:
                 raise InputError(f"the layout {entry!r} fits no point{hint}")
 
 
-def _arranged(plain: Group, arrangement: Arrangement, problem: Problem) -> Group:
+def _arranged(plain: Group, arrangement: Arrangement) -> Group:
     params = plain.params | {"layout": arrangement.label}
-    geometries = resolve(arrangement.layouts, problem.specs) or {}
-    # A parameter of its own, so that a link is never held to the speed of device memory.
-    if placements := sorted({geometry.placement for geometry in geometries.values()} - {"device"}):
-        params["placement"] = ",".join(placements)
     return plain.model_copy(update={"params": params, "layouts": arrangement.layouts, "chosen": arrangement.chosen})
 
 

@@ -9,11 +9,13 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
+import torch
+
 from stridewatch.operators import Function
 from stridewatch_runners.checking.checker import Checker
 from stridewatch_runners.checking.poison import stain
 
-MOST_COPIES = 8
+_MOST_COPIES = 8
 _MOST_BYTES = 2**29
 
 
@@ -23,8 +25,8 @@ class Rotation:
         memory, outputs = checker.memory, [target.native for target in checker.expected.outputs]
         size = memory.size + sum(output.nbytes for output in outputs)
         local = all(geometry.placement == "device" for geometry in memory.geometries.values())
-        movable = local and checker.problem.device.type == "cuda"
-        count = max(min(_MOST_BYTES // max(size, 1), MOST_COPIES), 1) if movable else 1
+        room = _room(checker.problem.device) if local else 0
+        count = max(min(room // max(size, 1), _MOST_COPIES), 1)
         self._memories = [memory, *(memory.replica() for _ in range(count - 1))]
         # Outputs that are still alive make the allocator give the next ones other addresses.
         self._outputs: deque[Any] = deque(maxlen=count - 1)
@@ -39,3 +41,8 @@ class Rotation:
             return (lambda: self._outputs.append(call())) if self._outputs.maxlen else call
 
         return prepare
+
+
+def _room(device: torch.device) -> int:
+    """The bytes that copies may take. A CPU is timed with warm caches, and gets none."""
+    return min(torch.cuda.mem_get_info(device)[0] // 8, _MOST_BYTES) if device.type == "cuda" else 0

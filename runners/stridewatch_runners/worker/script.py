@@ -1,6 +1,7 @@
 """Writes one case as a script that needs torch and the code under test, and nothing of Stridewatch."""
 
 import ast
+import textwrap
 from dataclasses import asdict
 from importlib import resources
 from importlib.util import decode_source
@@ -28,7 +29,15 @@ def write_script(session: Session, group: Group) -> str:
     text = decode_source(session.suite.path.read_bytes())
     statements = ast.parse(text).body
     own = impl in session.suite.operators[group.operator].impls
-    settings = _settings(session, group)
+    case = [
+        "# Strides and offsets count elements.",
+        f"IMPL = OPERATOR.impls[{impl!r}]" if own else "IMPL = OPERATOR.reference",
+        *(
+            f"{name} = {pformat(value, width=110, sort_dicts=False)}"
+            for name, value in _settings(session, group).items()
+        ),
+        resources.files(__package__).joinpath("script.py.txt").read_text(),
+    ]
     return "\n".join(
         [
             f"# {describe_case(group.case(impl))!r}",
@@ -38,11 +47,9 @@ def write_script(session: Session, group: Group) -> str:
             *([_INTERPRET] if session.device.type == "cpu" else []),
             f"stridewatch = {_STAND_IN}\n",
             _without_stridewatch(text, statements).strip(),
-            "\n\n# The case. Strides and offsets count elements.\n",
-            f"OPERATOR = {session.suite.expressions[group.operator]}",
-            f"IMPL = OPERATOR.impls[{impl!r}]" if own else "IMPL = OPERATOR.reference",
-            *(f"{name} = {pformat(value, width=120, sort_dicts=False)}" for name, value in settings.items()),
-            resources.files(__package__).joinpath("script.py.txt").read_text(),
+            "\n\ndef reproduce_the_case(OPERATOR):",
+            textwrap.indent("\n".join(case), "    "),
+            f"\nreproduce_the_case({session.suite.expressions[group.operator]})\n",
         ]
     )
 

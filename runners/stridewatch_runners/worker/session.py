@@ -1,5 +1,6 @@
 """What a worker keeps between tasks."""
 
+import os
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from stridewatch.operators import Operator
 from stridewatch_runners.checking.expected import Expected, expect
 from stridewatch_runners.checking.poison import Fences
 from stridewatch_runners.problem import SEED, Problem
-from stridewatch_runners.protocol import Group, Message, Start
+from stridewatch_runners.protocol import Group, Message, Start, Step
 from stridewatch_runners.timing.stopwatch import Stopwatch
 from stridewatch_runners.worker.card import Card
 from stridewatch_runners.worker.dynamo import Dynamo
@@ -49,6 +50,8 @@ class Session:
         return Card(self.device)
 
     def tell(self, message: Message) -> None:
+        if isinstance(message, Step):
+            message.printed = os.fstat(2).st_size
         message.send(self._connection)
 
     def point(self, group: Group) -> Point:

@@ -2,7 +2,8 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,18 +11,21 @@ import torch
 from stridewatch.cases import spell
 from stridewatch.operators import Function
 from stridewatch_runners.checking.checker import Checker
-from stridewatch_runners.checking.expected import expect
+from stridewatch_runners.checking.expected import expect, expect_in
 from stridewatch_runners.checking.poison import POISONS
 from stridewatch_runners.layouts.memory import Memory
 from stridewatch_runners.layouts.sweep import resolve
 from stridewatch_runners.problem import Problem
 from stridewatch_runners.protocol import Fault, Group, Step
 from stridewatch_runners.worker.faults import classify, describe_error
-from stridewatch_runners.worker.interpreter import TooLarge, is_limitation, loses_stores, smaller_points
+from stridewatch_runners.worker.interpreter import Limits, TooLarge, is_limitation, loses_stores, smaller_points
 from stridewatch_runners.worker.session import Session
 
 CALLS = 4
 _INTERPRETED_CALLS = 2
+_LONG_INTERPRETATION_US = 3e6
+# The contiguous case is worth some seconds at its true size. The other layouts show their faults at a smaller one.
+_PATIENT, _HASTY, _LAST_RESORT = Limits(4096, 12_288), Limits(1024, 4096), Limits(8192)
 _INTERPRETED = "right in Triton's interpreter, whose times say nothing of a kernel's"
 
 
@@ -39,14 +43,17 @@ class Trial:
     session: Session
     group: Group
     name: str
+    limits: Limits = _LAST_RESORT
 
     @property
     def impl(self) -> Function:
         return self.session.suite.operators[self.group.operator].contenders[self.name]
 
     def before_timing(self, checker: Checker) -> Report:
+        smaller = smaller_points(checker.problem.operator.points[self.group.point])
+        limits = (_HASTY if self.group.layouts else _PATIENT) if smaller else _LAST_RESORT
         try:
-            return self._judge(checker)
+            return replace(self, limits=limits)._judge(checker)
         except TooLarge as error:
             checker.memory.restore()
             return self._at_a_smaller_size(checker.problem, str(error))
@@ -65,9 +72,10 @@ class Trial:
 
     def _calls(self, checker: Checker, numbers: range) -> Report:
         session, impl, times = self.session, self.impl, []
+        announce = partial(session.tell, Step(phase="check", impl=self.name))
         for number in numbers:
-            session.tell(Step(phase="check", impl=self.name))
-            session.interpreter.watch()
+            announce()
+            session.interpreter.watch(self.limits, announce)
             # torch.compile would trace the fences into its graph, and then compile again without them.
             fenced = number < len(POISONS) and not session.dynamo.may_compile(impl)
             try:
@@ -80,7 +88,7 @@ class Trial:
                 fault = Fault(status="incorrect", cause="wrong", message=_explain(outcome.faults, number, checker))
                 return Report(fault, tainted=outcome.tainted)
             times.append(outcome.elapsed_us)
-            if session.interpreter.kernels and len(times) == _INTERPRETED_CALLS:
+            if session.interpreter.kernels and (len(times) == _INTERPRETED_CALLS or times[0] > _LONG_INTERPRETATION_US):
                 break
         return Report(estimate_us=min(times))
 
@@ -133,7 +141,7 @@ class Trial:
             return None
         memory = Memory(problem.values, geometries)
         try:
-            return Checker(problem, memory, expect(problem, memory.tensors))
+            return Checker(problem, memory, expect_in(memory, problem, expect(problem, problem.values)))
         except Exception:
             return None
 

@@ -70,7 +70,7 @@ kernels = Operator(
 strides = Operator(
     "strides",
     inputs=lambda n, dtype: torch.randn(n, dtype=dtype),
-    params={"n": [50, 100_001], "dtype": [torch.float32, torch.bfloat16]},
+    params={"n": [50, 200_001], "dtype": [torch.float32, torch.bfloat16]},
     reference=reference,
     impls=STRIDES,
     layouts=["stepped"],

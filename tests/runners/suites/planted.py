@@ -294,6 +294,14 @@ domain = Operator(
     layouts=["expanded"],
 )
 
+cancels = Operator(
+    "cancels",
+    inputs=matrix,
+    reference=lambda x: x.var(0, False),
+    impls={"right": lambda x: (x * x).mean(0) - x.mean(0) ** 2},
+    layouts=["expanded"],
+)
+
 random = Operator(
     "random",
     inputs=matrix,
