@@ -9,6 +9,7 @@ from stridewatch.errors import InputError
 from stridewatch.schema.run import Commit
 
 _ANCESTORS = 200
+_LONGEST_LABEL = 255
 _LOCAL, _ORIGIN = "refs/heads/", "refs/remotes/origin/"
 _USUAL_DEFAULTS = ("main", "master")
 
@@ -48,13 +49,18 @@ def read_commit(folder: Path, revision: str = "HEAD") -> Commit:
     return Commit(
         sha=sha,
         parents=[field[1] for field in fields if field[0] == "parent"],
-        branch=(git(folder, "branch", "--show-current") or None) if checked_out else None,
+        branch=as_label(git(folder, "branch", "--show-current")) if checked_out else None,
         time=datetime.fromtimestamp(next(int(field[-2]) for field in fields if field[0] == "committer"), UTC),
         dirty=checked_out and bool(git(folder, "status", "--porcelain", "--untracked-files=no")),
         subject=message.partition("\n")[0][:500],
-        tags=git(folder, "tag", "--points-at", sha).splitlines()[:100],
+        tags=[tag[:_LONGEST_LABEL] for tag in git(folder, "tag", "--points-at", sha).splitlines()[:100]],
         ancestry={line[0]: line[1:] for line in ancestors[1:] if len(line) > 1},
     )
+
+
+def as_label(name: str | None) -> str | None:
+    """A branch's or tag's name as a run can hold it. Git allows longer ones, and bytes that are not text."""
+    return name.encode(errors="replace").decode()[:_LONGEST_LABEL] if name else None
 
 
 def merge_base(folder: Path, sha: str, *others: str | None) -> str | None:

@@ -10,6 +10,7 @@ from stridewatch.ci.commit import current_commit
 from stridewatch.client import Client
 from stridewatch.errors import ServiceUnreachable
 from stridewatch.git import read_commit
+from stridewatch.schema.fleet import NewJob
 from tests.builders import result, run, sha
 from tests.ci.repositories import actions
 from tests.ci.runs import at, fast, slow
@@ -222,6 +223,17 @@ def test_when_time_is_up_no_run_is_2_and_an_unconfirmed_verdict_stands(project, 
     done = check(*A, "--wait", "--timeout", 1)
     assert done.code == 1
     assert "may change" in done.err
+
+
+def test_wait_lasts_while_the_fleet_has_a_job_for_the_commit(project, client, check, between_looks):
+    project.post(run(fast(), suite="mul"))
+    job, _ = client.queue_job(NewJob(suite="index_add", repo="https://git.example/lib", commit=sha("a")))
+    assert "one unfinished job" in check(*A).out
+    assert check(*A, "--wait", "--suite", "mul").err == ""
+    done = check(*A, "--wait", "--timeout", 0)
+    assert (done.code, f"job {job.id} has not yet measured" in done.err) == (2, True)
+    between_looks += [lambda: project.post(run(slow(), suite="index_add")), lambda: client.cancel_job(job.id)]
+    assert (check(*A, "--wait").code, between_looks) == (1, [])
 
 
 def test_it_writes_every_format_and_adds_to_the_step_summary(project, check, tmp_path, setenv):

@@ -194,6 +194,11 @@ def test_only_tracked_files_make_a_checkout_dirty(upstream, tmp_path):
     assert current_commit(clone.path).dirty
 
 
+def test_a_branch_name_too_long_for_a_run_is_cut(place, upstream):
+    name = "/".join(["x" * 100] * 3)
+    assert place(upstream.tip, {}, branch=name) == on_branch(name[:255])
+
+
 def test_a_repository_with_no_commit_is_an_input_error(tmp_path):
     with pytest.raises(InputError):
         current_commit(Repository(tmp_path / "empty").path)

@@ -74,8 +74,9 @@ def test_a_forks_read_only_token_warns_and_leaves_the_verdict(project, check, gi
     assert TOKEN not in done.out + done.err
 
 
-def test_no_run_is_an_error_status(check, github, pull_request):
-    assert check("--comment", "--commit-status").code == 2
+def test_no_run_is_an_error_status(check, github, pull_request, upstream):
+    done = check("--comment", "--commit-status")
+    assert (done.code, f"pass --commit {upstream.head}" in done.err) == (2, True)
     assert ([status["state"] for status in github.statuses], github.comments) == (["error"], [])
 
 

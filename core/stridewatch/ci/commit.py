@@ -3,10 +3,8 @@
 from pathlib import Path
 
 from stridewatch.ci.systems import find_build
-from stridewatch.git import branch_of, read_commit
+from stridewatch.git import as_label, branch_of, read_commit
 from stridewatch.schema.run import Commit
-
-_LONGEST_LABEL = 255
 
 
 def current_commit(folder: Path) -> Commit:
@@ -18,13 +16,9 @@ def current_commit(folder: Path) -> Commit:
     commit = read_commit(folder)
     build = find_build(commit, folder)
     if build is None:
-        commit.branch = _label(commit.branch or branch_of(folder, commit.sha))
+        commit.branch = as_label(commit.branch or branch_of(folder, commit.sha))
         return commit
-    commit.branch, commit.base, commit.pull_request = _label(build.branch), build.base, build.pull_request
-    if (tag := _label(build.tag)) and not commit.tags:  # a shallow clone may not have fetched it
+    commit.branch, commit.base, commit.pull_request = as_label(build.branch), build.base, build.pull_request
+    if (tag := as_label(build.tag)) and not commit.tags:  # a shallow clone may not have fetched it
         commit.tags = [tag]
     return commit
-
-
-def _label(name: str | None) -> str | None:
-    return name.encode(errors="replace").decode()[:_LONGEST_LABEL] if name else None

@@ -10,6 +10,7 @@ from stridewatch.ci.outcome import JudgedRun, Outcome
 from stridewatch.ci.subject import Subject
 from stridewatch.client import Client
 from stridewatch.errors import InputError, ServiceUnreachable, StridewatchError
+from stridewatch.schema.fleet import JobInfo
 from stridewatch.schema.listing import RunInfo
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5.0
@@ -27,9 +28,10 @@ class Gate:
         self._deadline = time.monotonic() + timeout
         self._load = cache(client.run)
 
-    def look(self) -> Outcome:
-        """The outcome of the runs that are there now, once each has a verdict."""
-        everything = [run for run in self._client.runs(commit=self._subject.sha) if self._in_suites(run)]
+    def look(self, *, complete: bool = False) -> Outcome:
+        """The outcome of the runs that are there now. If `complete`, only a fail stands while more are to come."""
+        awaited = self._awaited()  # first, so that a job that ends meanwhile has left its run
+        everything = [run for run in self._client.runs(commit=self._subject.sha) if self._wants(run.suite)]
         if len({run.commit.sha for run in everything}) > 1:
             raise InputError(f"several commits start with {self._subject.sha}: give more of the sha")
         eligible = [run for run in everything if self._subject.dirty or not run.commit.dirty]
@@ -38,7 +40,10 @@ class Gate:
         runs = sorted(map(self._judged, standing), key=lambda each: (each.rank, each.title))
         sha = eligible[0].commit.sha
         head = self._subject.head if self._subject.head != sha else None
-        return Outcome(sha, runs, head, list(self._notes(standing, len(everything) - len(eligible))))
+        outcome = Outcome(sha, runs, head, list(self._notes(standing, len(everything) - len(eligible), awaited)))
+        if complete and awaited and (outcome.status != "fail" or self._left() > 0):
+            raise NoRun(f"job {awaited[0].id} has not yet measured commit {sha[:12]}; see `stridewatch jobs list`")
+        return outcome
 
     def wait(self, say: Callable[[str], None]) -> Outcome:
         """Also waits for runs to arrive and be confirmed. When time is up, unconfirmed verdicts stand as they are."""
@@ -46,7 +51,7 @@ class Gate:
         while True:
             last = self._left() == 0
             try:
-                outcome = self.look()
+                outcome = self.look(complete=True)
                 if last or not outcome.confirming:
                     return outcome
                 reason = "a runner is measuring again"
@@ -66,8 +71,14 @@ class Gate:
     def _left(self) -> float:
         return max(self._deadline - time.monotonic(), 0)
 
-    def _in_suites(self, run: RunInfo) -> bool:
-        return not self._suites or run.suite in self._suites
+    def _wants(self, suite: str | None) -> bool:
+        return not self._suites or suite in self._suites
+
+    def _awaited(self) -> list[JobInfo]:
+        """The fleet's jobs that are to give this commit a run."""
+        jobs = [job for job in self._client.jobs(("queued", "running")) if job.kind == "measure"]
+        sha = self._subject.sha
+        return [job for job in jobs if (job.work.commit or "").startswith(sha) and self._wants(job.work.suite)]
 
     def _require(self, eligible: list[RunInfo], everything: list[RunInfo]) -> None:
         lacking = [suite for suite in self._suites if all(run.suite != suite for run in eligible)]
@@ -77,6 +88,8 @@ class Gate:
         problem = f"project {self._client.project} has no {what} for commit {self._subject.sha[:12]}"
         if any(not lacking or run.suite in lacking for run in everything):
             raise NoRun(f"{problem}, except of uncommitted changes; --dirty counts those")
+        if (head := self._subject.head) not in (None, self._subject.sha):
+            raise NoRun(f"{problem}, the pull request's merge; if its head is what is measured, pass --commit {head}")
         raise NoRun(f"{problem}; `stridewatch bench SUITE --post` makes one")
 
     def _rivals(self, runs: list[RunInfo]) -> Iterator[list[RunInfo]]:
@@ -118,7 +131,9 @@ class Gate:
         verdict = self._client.verdict(run.id, wait=round(self._left(), 1))
         return JudgedRun(run, self._load(run.id), verdict, self._client.run_page(run.id))
 
-    def _notes(self, standing: list[RunInfo], dirty: int) -> Iterator[str]:
+    def _notes(self, standing: list[RunInfo], dirty: int, awaited: list[JobInfo]) -> Iterator[str]:
+        if awaited:
+            yield f"The fleet has {counted(len(awaited), 'unfinished job')} for this commit."
         if dirty:
             yield f"Left out: {counted(dirty, 'run')} of uncommitted changes."
         if self._subject.dirty and not any(run.commit.dirty for run in standing):

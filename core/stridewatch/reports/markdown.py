@@ -66,7 +66,7 @@ def _background(each: JudgedRun) -> str:
     """What fails nothing, folded away."""
     shown = [finding for finding in each.verdict.findings if not finding.fails and not finding.muted]
     parts = []
-    for heading, known in (("Reported, failing nothing", False), ("Known from the baseline", True)):
+    for heading, known in (("Reported, failing nothing", False), ("Known: no worse than in the baseline", True)):
         if findings := [finding for finding in shown if finding.known == known]:
             parts += [f"\n#### {heading}\n", *_groups(each, findings, examples=1)]
     notes = list(each.verdict.notes)

@@ -29,8 +29,9 @@ def link(label: str, url: str) -> str:
 
 
 def _code(word: str) -> str:
-    fence, pad = _fence(word, 1), " " if "`" in word else ""
-    return f"{fence}{pad}{word}{pad}{fence}"
+    code = word.rstrip(".,;")
+    fence, pad = _fence(code, 1), " " if "`" in code else ""
+    return f"{fence}{pad}{code}{pad}{fence}{word[len(code) :]}"
 
 
 def _fence(text: str, least: int) -> str:
