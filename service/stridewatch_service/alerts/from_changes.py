@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import select
+from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from stridewatch.analysis.grouping import group
@@ -15,6 +15,7 @@ from stridewatch.units import format_value
 from stridewatch_service.alerts.actions import SERVICE, add_event, open_alert
 from stridewatch_service.alerts.levels import is_back, is_same_step
 from stridewatch_service.alerts.models import ACTIVE, Alert, AlertCaseRow
+from stridewatch_service.database.bulk import is_among
 from stridewatch_service.rules.queries import rules_in_force
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.series.arrays import run_points
@@ -42,7 +43,10 @@ def _without_alert(session: Session, runs: Sequence[MainlineRun], worse: Sequenc
     query = select(AlertCaseRow.series_id, Alert.run_id, AlertCaseRow.after, AlertCaseRow.fixed).join(Alert)
     had = defaultdict(list)
     in_stream = Alert.stream_id == worse[0].series.stream_id
-    for series_id, run_id, level, fixed in session.execute(query.where(in_stream, AlertCaseRow.kind == "regression")):
+    bearing = or_(~AlertCaseRow.fixed, is_among(Alert.run_id, index_of))
+    for series_id, run_id, level, fixed in session.execute(
+        query.where(in_stream, bearing, AlertCaseRow.kind == "regression")
+    ):
         had[series_id].append((index_of.get(run_id), level, fixed))
     for one in worse:
         change = one.change

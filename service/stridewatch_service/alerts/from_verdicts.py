@@ -1,10 +1,10 @@
 """What the verdict on a run of the default branch does to alerts: opens, narrows, withdraws and fixes them."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 
-from sqlalchemy import select, tuple_
+from sqlalchemy import select, tuple_, update
 from sqlalchemy.orm import Session
 
 from stridewatch.analysis.grouping import group
@@ -15,6 +15,7 @@ from stridewatch.schema.verdict import Finding, Verdict
 from stridewatch_service.alerts.actions import SERVICE, add_event, move, open_alert
 from stridewatch_service.alerts.levels import is_back, is_same_step
 from stridewatch_service.alerts.models import Alert, AlertCaseRow
+from stridewatch_service.database.bulk import is_among
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.series import mainline
 from stridewatch_service.series.arrays import RunPoints
@@ -25,10 +26,23 @@ _WRONG_KINDS = ("incorrect", "crashed")
 _CLEAR_RUNS_TO_FIX = {"regression": 2, "slower_than_reference": 3, "layout_cliff": 3, "incorrect": 1, "crashed": 1}
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
+class _Case:
+    """The columns of an alert's case that a run bears on. Thousands of these load far quicker than their rows."""
+
+    alert_id: int
+    series_id: int
+    kind: str
+    before: float | None
+    after: float | None
+    clear_runs: int
+    fixed: bool
+
+
+@dataclass(slots=True)
 class _Tracked:
     alert: Alert
-    case: AlertCaseRow
+    case: _Case
 
 
 @dataclass(frozen=True)
@@ -58,8 +72,9 @@ def update_alerts(session: Session, row: RunRow, run: Run, own: RunPoints, verdi
     judged = _Judged(row, run, own, verdict)
     unfixed = select(Alert).where(Alert.stream_id == row.stream_id, Alert.state != "fixed")
     alerts = {alert.id: alert for alert in session.scalars(unfixed)}
-    cases = session.scalars(select(AlertCaseRow).where(AlertCaseRow.alert_id.in_(alerts)))
-    tracked = [_Tracked(alerts[case.alert_id], case) for case in cases]
+    columns = select(*(getattr(AlertCaseRow, field.name) for field in fields(_Case)))
+    cases = session.execute(columns.where(is_among(AlertCaseRow.alert_id, alerts)))
+    tracked = [_Tracked(alerts[case[0]], _Case(*case)) for case in cases]
     if again:
         _revise(session, judged, tracked)
     elif tracked and _is_newest(session, row):
@@ -72,7 +87,7 @@ def _is_newest(session: Session, row: RunRow) -> bool:
     return not mainline.newest(session, row.stream_id, 1, later)
 
 
-def _by_alert(tracked: list[_Tracked]) -> dict[Alert, list[AlertCaseRow]]:
+def _by_alert(tracked: list[_Tracked]) -> dict[Alert, list[_Case]]:
     cases = defaultdict(list)
     for one in tracked:
         cases[one.alert].append(one.case)
@@ -92,9 +107,9 @@ def _revise(session: Session, judged: _Judged, tracked: list[_Tracked]) -> None:
 
 
 def _notice_fixes(session: Session, judged: _Judged, tracked: list[_Tracked]) -> None:
+    if changed := [asdict(one.case) for one in tracked if _count_clear_run(judged, one.case)]:
+        session.execute(update(AlertCaseRow), changed)
     for alert, cases in _by_alert(tracked).items():
-        for case in cases:
-            _count_clear_run(judged, case)
         # A case that the suite no longer has cannot hold an alert open once the others are fixed.
         present = [case for case in cases if case.series_id in judged.positions or judged.row.filters]
         if present and all(case.fixed for case in present) and alert.state != "false_alarm":
@@ -102,19 +117,21 @@ def _notice_fixes(session: Session, judged: _Judged, tracked: list[_Tracked]) ->
             move(session, alert, SERVICE, "fixed", f"No longer shown at {judged.row.sha[:8]}.", quiet=quiet)
 
 
-def _count_clear_run(judged: _Judged, case: AlertCaseRow) -> None:
+def _count_clear_run(judged: _Judged, case: _Case) -> bool:
+    """Returns whether the case changed."""
     if (position := judged.positions.get(case.series_id)) is None:
-        return
-    point = judged.own.points[position]
+        return False
+    point, was = judged.own.points[position], (case.clear_runs, case.fixed)
     if (case.series_id, case.kind) in judged.shown:
         clear = False
     elif STATUSES[point["status"]] not in (("ok", "checked") if case.kind in _WRONG_KINDS else ("ok",)):
-        return
+        return False
     else:
         clear = case.kind != "regression" or is_back(case.before, case.after, float(point["value"]))
     needed = 1 if (case.series_id, "improvement") in judged.shown else _CLEAR_RUNS_TO_FIX[case.kind]
-    case.clear_runs = case.clear_runs + 1 if clear else 0
+    case.clear_runs = min(case.clear_runs + 1, _CLEAR_RUNS_TO_FIX[case.kind]) if clear else 0
     case.fixed = clear and (case.fixed or case.clear_runs >= needed)
+    return was != (case.clear_runs, case.fixed)
 
 
 def _unreported(session: Session, judged: _Judged, tracked: list[_Tracked]) -> list[Finding]:
@@ -134,7 +151,8 @@ def _unreported(session: Session, judged: _Judged, tracked: list[_Tracked]) -> l
     if unreported:
         # A known finding raises an alert only if it never had one, as when its mute has just expired.
         had = select(AlertCaseRow.series_id, AlertCaseRow.kind, Alert.run_id).join(Alert)
-        for series_id, kind, run_id in session.execute(had.where(Alert.stream_id == judged.row.stream_id)):
+        of_these = is_among(AlertCaseRow.series_id, {series_id for series_id, _ in unreported})
+        for series_id, kind, run_id in session.execute(had.where(of_these)):
             if (series_id, kind) in unreported and (unreported[series_id, kind].known or run_id == judged.row.id):
                 del unreported[series_id, kind]
     return list(unreported.values())

@@ -17,7 +17,7 @@ from pydantic import BaseModel, ValidationError
 from sqlalchemy import Connection, Engine, inspect, text
 
 from stridewatch.errors import InputError
-from stridewatch_service.database.binary import driver_of
+from stridewatch_service.database.bulk import driver_of
 from stridewatch_service.database.locks import Lock, hold
 from stridewatch_service.database.migrate import refuse_unknown, revision_of, upgrade
 

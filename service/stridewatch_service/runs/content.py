@@ -6,13 +6,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import msgspec
+import numpy as np
 from pydantic import TypeAdapter
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from stridewatch.analysis.points import Points, summarize
 from stridewatch.schema.run import PostedRun, Result
-from stridewatch_service.database.binary import fetch_binary
+from stridewatch_service.database.bulk import fetch_binary
 from stridewatch_service.database.packing import pack, unpack
+from stridewatch_service.runs.cases import parse_result
 from stridewatch_service.runs.models import BLOCK_SIZE, RunRow
 
 _RESULTS = TypeAdapter(list[Result])
@@ -57,7 +60,7 @@ def pack_run(run: PostedRun) -> PackedRun:
 
 
 def unpack_block(block: bytes) -> list[Result]:
-    return _RESULTS.validate_json(unpack(block))
+    return [parse_result(spelled) for spelled in _RAW_RESULTS.decode(unpack(block))]
 
 
 def _stored(session: Session, row: RunRow) -> tuple[bytes, list[bytes]]:
@@ -78,10 +81,6 @@ def run_json_parts(session: Session, row: RunRow) -> Iterator[bytes]:
     return _joined(*_stored(session, row))
 
 
-def run_json(session: Session, row: RunRow) -> bytes:
-    return b"".join(run_json_parts(session, row))
-
-
 def load_packed(session: Session, row: RunRow) -> PackedRun:
     header, blocks = _stored(session, row)
     head = PostedRun.model_validate_json(b'%b,"results":[%b]}' % (unpack(header)[:-1], _first_result(blocks[0])))
@@ -97,9 +96,20 @@ def load_run(session: Session, row: RunRow) -> PostedRun:
     return packed.head.model_copy(update={"results": list(packed.results())})
 
 
+def load_summarized(session: Session, row: RunRow) -> tuple[PostedRun, Points]:
+    """The run with its samples turned into points, which are all that judging needs of them."""
+    packed, results, points = load_packed(session, row), [], []
+    for block in map(unpack_block, packed.blocks):
+        points.append(summarize(block))
+        for result in block:
+            result.samples.clear()
+        results += block
+    return packed.head.model_copy(update={"results": results}), np.concatenate(points)
+
+
 def load_results(session: Session, row: RunRow, positions: Sequence[int]) -> list[Result]:
     """Some of a run's results, reading only the blocks that hold them and parsing no other result."""
     numbers = sorted({int(position) // BLOCK_SIZE for position in positions})
     query = "SELECT number, data FROM result_blocks WHERE run_id = %s AND number = ANY(%s)"
     blocks = {at: _RAW_RESULTS.decode(unpack(data)) for at, data in fetch_binary(session, query, row.id, numbers)}
-    return [Result.model_validate_json(bytes(blocks[at // BLOCK_SIZE][at % BLOCK_SIZE])) for at in positions]
+    return [parse_result(blocks[at // BLOCK_SIZE][at % BLOCK_SIZE]) for at in positions]

@@ -10,6 +10,7 @@ from stridewatch.errors import field_path
 from stridewatch.schema.run import MAX_RESULTS, PostedRun, Result
 from stridewatch_service.database.packing import pack
 from stridewatch_service.errors import Invalid, TooLarge
+from stridewatch_service.runs.cases import parse_result
 from stridewatch_service.runs.content import PackedRun, pack_header
 from stridewatch_service.runs.models import BLOCK_SIZE
 from stridewatch_service.web.bodies import MIB, parse_body, refuse_dense_json
@@ -64,7 +65,7 @@ def _refuse_large(results: Sequence[msgspec.Raw]) -> None:
 def _checked(results: Sequence[msgspec.Raw]) -> Iterator[Result]:
     for position, raw in enumerate(results):
         try:
-            yield Result.model_validate_json(bytes(raw))
+            yield parse_result(raw)
         except ValidationError as error:
             problem = error.errors(include_input=False, include_url=False, include_context=False)[0]
             field = field_path(("results", position, *problem["loc"]))

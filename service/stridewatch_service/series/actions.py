@@ -1,15 +1,17 @@
 """Entering a run into its series."""
 
 import hashlib
+import json
 
+import msgspec
 import numpy as np
-from sqlalchemy import select
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import insert, select, update
 from sqlalchemy.orm import Session
 
 from stridewatch.analysis.points import Points, summarize
 from stridewatch.schema.run import Result, Run
 from stridewatch.units import TIME
+from stridewatch_service.database.bulk import copy_rows, fetch_binary
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.series.arrays import ID, RunPoints
 from stridewatch_service.series.models import Roster, Series, Summary
@@ -19,44 +21,44 @@ def series_digest(case_id: str, unit: str, timer: str) -> bytes:
     return hashlib.blake2b(f"{case_id}\0{unit}\0{timer}".encode(), digest_size=16).digest()
 
 
-def enter_run(session: Session, row: RunRow, run: Run) -> RunPoints:
+def enter_run(session: Session, row: RunRow, run: Run, points: Points | None = None) -> RunPoints:
     """Store a run's summary, making any series that is new. Hold the stream's lock."""
-    points, roster = summarize(run.results), _roster(session, row.stream_id, run)
+    points = summarize(run.results) if points is None else points
+    roster = _roster(session, row.stream_id, run)
     summary = {"roster_id": roster.id, "points": points.tobytes(), "of_copy": _of_copy(run, points).tobytes()}
     session.execute(insert(Summary).values(run_id=row.id, examined=not row.mainline, **summary))
     return RunPoints(np.frombuffer(roster.series_ids, ID), points)
 
 
 def _roster(session: Session, stream_id: int, run: Run) -> Roster:
-    digests = [series_digest(r.case.id, r.canonical_unit, r.timer or run.timer) for r in run.results]
-    directions = "".join(result.direction[0] for result in run.results).encode()
-    digest = hashlib.sha256(b"".join(digests) + directions).digest()
+    keys = [(result.case.id, result.unit, result.better, result.timer) for result in run.results]
+    digest = hashlib.sha256(msgspec.json.encode(keys)).digest()
     roster = session.scalar(select(Roster).where(Roster.stream_id == stream_id, Roster.digest == digest))
     if roster is None:
-        ids = _series_ids(session, stream_id, run, digests)
+        ids = _series_ids(session, stream_id, run)
         roster = Roster(stream_id=stream_id, digest=digest, series_ids=np.array(ids, ID).tobytes())
         session.add(roster)
         session.flush()
     return roster
 
 
-def _series_ids(session: Session, stream_id: int, run: Run, digests: list[bytes]) -> list[int]:
-    stored = session.execute(select(Series.digest, Series.better, Series.id).where(Series.stream_id == stream_id))
-    ids = {(digest, better): series_id for digest, better, series_id in stored}
-    keys = [(digest, result.direction) for digest, result in zip(digests, run.results, strict=True)]
+def _series_ids(session: Session, stream_id: int, run: Run) -> list[int]:
+    results = {series_digest(r.case.id, r.canonical_unit, r.timer or run.timer): r for r in run.results}
+    query = "SELECT digest, {} FROM series WHERE stream_id = %s"
+    directions = dict(fetch_binary(session, query.format("better"), stream_id))
     new = [
-        _series_values(stream_id, key[0], result, run.timer)
-        for key, result in zip(keys, run.results, strict=True)
-        if key not in ids
+        _series_values(stream_id, key, result, run.timer) for key, result in results.items() if key not in directions
     ]
-    if new:
-        upsert = insert(Series)
-        upsert = upsert.on_conflict_do_update(
-            index_elements=["stream_id", "digest"], set_={"better": upsert.excluded.better}
-        )
-        made = session.execute(upsert.returning(Series.digest, Series.better, Series.id), new)
-        ids |= {(digest, better): series_id for digest, better, series_id in made}
-    return [ids[key] for key in keys]
+    copy_rows(session, Series.__tablename__, new)
+    ids = dict(fetch_binary(session, query.format("id"), stream_id))
+    turned = [
+        {"id": ids[key], "better": result.direction}
+        for key, result in results.items()
+        if directions.get(key, result.direction) != result.direction
+    ]
+    if turned:
+        session.execute(update(Series), turned)
+    return [ids[key] for key in results]
 
 
 def _series_values(stream_id: int, digest: bytes, result: Result, timer: str) -> dict[str, object]:
@@ -67,7 +69,7 @@ def _series_values(stream_id: int, digest: bytes, result: Result, timer: str) ->
         "case_id": case.id,
         "op": case.op,
         "impl": case.impl,
-        "params": case.params,
+        "params": json.dumps(case.params),
         "unit": result.canonical_unit,
         "better": result.direction,
         "timer": result.timer or timer,

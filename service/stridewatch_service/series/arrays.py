@@ -10,12 +10,13 @@ from sqlalchemy import select, text
 from sqlalchemy.orm import Session
 
 from stridewatch.analysis.points import POINT, Points, absent_points
-from stridewatch_service.database.binary import fetch_binary
+from stridewatch_service.database.bulk import fetch_binary
 from stridewatch_service.series.models import Roster, Summary
 
 ID = np.dtype("<i4")
 Ids = NDArray[np.int32]
 
+_RUNS_A_FETCH = 64
 _SLICES = text("""
     SELECT run_id, substring(points FROM wanted.start FOR :size)
     FROM unnest(CAST(:runs AS int[]), CAST(:starts AS int[])) AS wanted(run_id, start)
@@ -55,12 +56,13 @@ def point_matrix(session: Session, run_ids: Sequence[int], series_ids: Ids) -> P
     matrix = absent_points((len(run_ids), len(series_ids)))
     # Copying whole records as bytes is many times quicker than field by field.
     records = matrix.view(f"V{POINT.itemsize}")
-    row_of = {run_id: row for row, run_id in enumerate(run_ids)}
-    stored = _binary(session, "SELECT run_id, roster_id, points FROM summaries WHERE run_id = ANY(%s)", run_ids)
-    positions = _positions(session, {roster_id for _, roster_id, _ in stored}, series_ids)
-    for run_id, roster_id, points in stored:
-        present = positions[roster_id] >= 0
-        records[row_of[run_id], present] = np.frombuffer(points, records.dtype)[positions[roster_id][present]]
+    for start in range(0, len(run_ids), _RUNS_A_FETCH):
+        row_of = {run_id: row for row, run_id in enumerate(run_ids[start : start + _RUNS_A_FETCH], start)}
+        stored = _binary(session, "SELECT run_id, roster_id, points FROM summaries WHERE run_id = ANY(%s)", row_of)
+        positions = _positions(session, {roster_id for _, roster_id, _ in stored}, series_ids)
+        for run_id, roster_id, points in stored:
+            present = positions[roster_id] >= 0
+            records[row_of[run_id], present] = np.frombuffer(points, records.dtype)[positions[roster_id][present]]
     return matrix
 
 

@@ -3,15 +3,18 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
-from sqlalchemy import delete, func, insert, select, update
+from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from stridewatch.analysis.changes import Change as Detected
 from stridewatch.analysis.changes import detect_many
 from stridewatch.analysis.past import History
+from stridewatch.analysis.priors import Machine
 from stridewatch_service.alerts.from_changes import raise_alerts
+from stridewatch_service.database.bulk import copy_rows, is_among
 from stridewatch_service.database.locks import Lock, hold
 from stridewatch_service.jobs.background import Task, enqueue
 from stridewatch_service.jobs.models import Job
@@ -23,10 +26,13 @@ from stridewatch_service.series.mainline import MainlineRun
 from stridewatch_service.series.models import Change, Roster, Summary
 
 EXAMINE = "examine"
-_DELAY = 2.0  # seconds, so that a burst of runs is examined once
+# The wait has a burst of runs examined once. It grows with the job's cost, so that verdicts keep most of the CPU.
+_DELAY = 2.0
+_DELAY_A_SERIES = 0.001
 _CONTEXT = 200  # runs before the oldest new one
-_MOST_POINTS = 1_500_000  # held at once, which bounds the job's memory
-_POINTS_A_PASS = 250_000
+_MOST_RUNS = 10_000
+_MOST_POINTS = 1_250_000  # held at once, which bounds the job's memory
+_POINTS_A_PASS = 125_000
 _EDGE = 30  # runs at the start of a window that has been cut, where a change is seen with too little before it
 
 
@@ -35,49 +41,53 @@ def queue_examining(session: Session, row: RunRow) -> None:
     # The lock keeps a waiting job from starting before this run is committed. One that has started is passed over.
     waiting = select(Job.id).where(Job.lane == lane, Job.state == "queued").limit(1)
     if session.scalar(waiting.with_for_update(read=True, skip_locked=True)) is None:
-        enqueue(session, row.project_id, EXAMINE, {"stream": row.stream_id}, lane=lane, delay=_DELAY)
+        delay = _DELAY + _DELAY_A_SERIES * row.result_count
+        enqueue(session, row.project_id, EXAMINE, {"stream": row.stream_id}, lane=lane, delay=delay)
 
 
 def examine(session: Session, stream_id: int) -> None:
-    unexamined = select(RunRow.id, RunRow.commit_time, RunRow.result_count).join(Summary)
+    unexamined = select(RunRow.id, RunRow.commit_time).join(Summary)
     new = session.execute(unexamined.where(RunRow.stream_id == stream_id, ~Summary.examined)).all()
     if not new:
         return
     since_oldest = (RunRow.stream_id == stream_id, RunRow.mainline, RunRow.commit_time >= min(run[1] for run in new))
     wanted = _CONTEXT + session.execute(select(func.count()).where(*since_oldest)).scalar_one()
-    depth = min(wanted, max(_CONTEXT // 2, _MOST_POINTS // max(run[2] for run in new)))
+    depth = min(wanted, _MOST_RUNS)
     runs = mainline.newest(session, stream_id, depth)[::-1]
     edge = _EDGE if len(runs) == depth else 0
-    series_ids = _series_of(session, runs)
-    points = point_matrix(session, [run.id for run in runs], series_ids)
-    history = History([run.as_past() for run in runs], points, np.zeros(len(series_ids), np.intp))
-    found = [
-        one
-        for one in describe_found(session, runs, history, series_ids, dict(_detect(history)))
-        if one.change.index >= edge
-    ]
+    found = [one for one in _find(session, stream_id, runs) if one.change.index >= edge]
 
     hold(session, Lock.STREAM, stream_id)
     _replace_changes(session, runs[edge:], found)
     raise_alerts(session, runs, found)
-    session.execute(update(Summary).where(Summary.run_id.in_([run[0] for run in new])).values(examined=True))
+    session.execute(update(Summary).where(is_among(Summary.run_id, [run[0] for run in new])).values(examined=True))
 
 
 def _series_of(session: Session, runs: list[MainlineRun]) -> Ids:
-    used = select(Summary.roster_id).where(Summary.run_id.in_([run.id for run in runs]))
-    rosters = session.scalars(select(Roster.series_ids).where(Roster.id.in_(used)))
-    return np.unique(np.frombuffer(b"".join(rosters), ID))
+    used = select(Summary.roster_id).where(is_among(Summary.run_id, [run.id for run in runs]))
+    rosters = session.scalars(select(Roster.series_ids).where(Roster.id.in_(used)).execution_options(yield_per=100))
+    return reduce(np.union1d, (np.frombuffer(roster, ID) for roster in rosters), np.zeros(0, ID))
 
 
-def _detect(history: History) -> Iterator[tuple[int, list[Detected]]]:
+def _find(session: Session, stream_id: int, runs: list[MainlineRun]) -> Iterator[Found]:
+    """Some series at a time, so that a long window costs time and not memory."""
+    machine, past = mainline.machine_of(session, stream_id, runs[-1:]), [run.as_past() for run in runs]
+    every = _series_of(session, runs)
+    for series_ids in np.array_split(every, math.ceil(len(every) * len(runs) / _MOST_POINTS)):
+        points = point_matrix(session, [run.id for run in runs], series_ids)
+        history = History(past, points, np.zeros(len(series_ids), np.intp))
+        yield from describe_found(session, runs, history, series_ids, dict(_detect(history, machine)))
+
+
+def _detect(history: History, machine: Machine) -> Iterator[tuple[int, list[Detected]]]:
     passes = math.ceil(history.points.size / _POINTS_A_PASS)
     for columns in np.array_split(np.arange(history.points.shape[1]), passes):
         part = replace(history, points=history.points[:, columns], since=history.since[columns])
-        yield from ((int(columns[column]), changes) for column, changes in detect_many(part).items())
+        yield from ((int(columns[column]), changes) for column, changes in detect_many(part, machine=machine).items())
 
 
 def _replace_changes(session: Session, runs: list[MainlineRun], found: list[Found]) -> None:
-    session.execute(delete(Change).where(Change.run_id.in_([run.id for run in runs])))
+    session.execute(delete(Change).where(is_among(Change.run_id, [run.id for run in runs])))
     rows = {
         (one.series.id, one.first.id): {
             "series_id": one.series.id,
@@ -91,8 +101,7 @@ def _replace_changes(session: Session, runs: list[MainlineRun], found: list[Foun
         }
         for one in found
     }
-    if rows:
-        session.execute(insert(Change), list(rows.values()))
+    copy_rows(session, Change.__tablename__, list(rows.values()))
 
 
 TASK = Task(lambda session, job: examine(session, job.payload["stream"]))

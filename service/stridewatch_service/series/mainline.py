@@ -1,14 +1,18 @@
 """The runs of the default branch that have entered history, by commit time."""
 
+from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from sqlalchemy import ColumnElement, Select, exists, select
 from sqlalchemy.orm import Session
 
+from stridewatch.analysis import priors
 from stridewatch.analysis.past import PastRun
-from stridewatch_service.runs.models import RunRow
+from stridewatch.schema.run import Device, Run, Source
+from stridewatch_service.runs.models import RunRow, Stream
 from stridewatch_service.series.models import Summary
 
 
@@ -23,9 +27,19 @@ class MainlineRun(NamedTuple):
     card: str | None
     software: dict[str, str]
     filters: list[str]
+    source: Source
 
     def as_past(self) -> PastRun:
         return PastRun(self.sha, self.card, self.software)
+
+
+def machine_of(session: Session, stream_id: int, runs: Sequence[MainlineRun]) -> priors.Machine:
+    """The noise to assume between these runs: that of the least steady, where some were imported."""
+    stream = session.get_one(Stream, stream_id)
+    device = Device(kind=stream.device_kind, model=stream.device_model)
+    like = partial(Run.model_construct, device=device, timer=stream.timer, results=[])
+    machines = [priors.machine_of(like(id=run.uuid, source=run.source)) for run in runs]
+    return max(machines, key=lambda machine: machine.process)
 
 
 def _select(stream_id: int, *conditions: ColumnElement[bool]) -> Select[Any]:

@@ -24,6 +24,7 @@ from stridewatch_service.series.queries import load_series
 
 @dataclass(frozen=True)
 class Span:
+    stream_id: int
     base: MainlineRun
     head: MainlineRun
 
@@ -55,7 +56,7 @@ def _span(session: Session, stream_id: int, since: datetime) -> Span | None:
         if heads := mainline.newest(session, stream_id, 1, *kept):
             earlier = mainline.newest(session, stream_id, 1, RunRow.commit_time <= since, *kept)
             base = earlier[0] if earlier else mainline.oldest(session, stream_id, *kept)
-            return Span(base, heads[0]) if base and base.id != heads[0].id else None
+            return Span(stream_id, base, heads[0]) if base and base.id != heads[0].id else None
     return None
 
 
@@ -63,24 +64,26 @@ def _moved(session: Session, span: Span) -> list[Movement]:
     head = run_points(session, span.head.id)
     assert head is not None
     base = point_matrix(session, [span.base.id], head.series_ids)[0]
+    machine = mainline.machine_of(session, span.stream_id, [span.base, span.head])
     # Whether a series moved does not depend on its direction, so only those that did are loaded.
-    as_times = compare_points(base, head.points, np.zeros(len(base), bool))
+    as_times = compare_points(base, head.points, np.zeros(len(base), bool), machine=machine)
     columns = np.flatnonzero(((as_times.low > 1) | (as_times.high < 1)) & np.isfinite(as_times.high))
     series = load_series(session, head.series_ids[columns])
     higher = np.zeros(len(base), bool)
     higher[columns] = [one.better == "higher" for one in series]
-    effects = compare_points(base, head.points, higher)
+    effects = compare_points(base, head.points, higher, machine=machine)
+    figures = np.stack([base["value"], head.points["value"], effects.ratio, effects.low, effects.high], axis=1)
     return [
         Movement(
             series=one,
             base_sha=span.base.sha,
             head_sha=span.head.sha,
             head_run_id=span.head.uuid,
-            before=base["value"][column],
-            after=head.points["value"][column],
-            ratio=effects.ratio[column],
-            interval=(effects.low[column], effects.high[column]),
+            before=before,
+            after=after,
+            ratio=ratio,
+            interval=(low, high),
         )
-        for one, column in zip(series, columns, strict=True)
+        for one, (before, after, ratio, low, high) in zip(series, figures[columns].tolist(), strict=True)
         if one.better != "neither"
     ]

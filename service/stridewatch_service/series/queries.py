@@ -3,8 +3,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Integer, any_, cast, select, tuple_
-from sqlalchemy.dialects.postgresql import ARRAY
+import msgspec
+from sqlalchemy import Text, cast, select, tuple_
 from sqlalchemy.orm import Session
 
 from stridewatch.analysis.noise import series_noise
@@ -12,10 +12,11 @@ from stridewatch.analysis.points import ABSENT, STATUSES, Points
 from stridewatch.analysis.software import describe_changes
 from stridewatch.patterns import parse_pattern
 from stridewatch.schema.base import Page
-from stridewatch.schema.case import Case
 from stridewatch.schema.series import ChangePoint, HistoryPoint, SeriesHistory, SeriesInfo
+from stridewatch_service.database.bulk import is_among
 from stridewatch_service.errors import NotFound
 from stridewatch_service.projects.models import Project
+from stridewatch_service.runs.cases import shared_case
 from stridewatch_service.runs.models import RunRow, Stream
 from stridewatch_service.runs.queries import get_run
 from stridewatch_service.series import mainline
@@ -27,21 +28,27 @@ from stridewatch_service.web.paging import Paging
 HISTORY_PAGE = 200
 _SEARCH_BATCH = 1_000
 _COLUMNS = select(
-    Series.id, Series.stream_id, Series.op, Series.impl, Series.params, Series.unit, Series.better, Series.timer
+    Series.id,
+    Series.stream_id,
+    Series.op,
+    Series.impl,
+    cast(Series.params, Text),
+    Series.unit,
+    Series.better,
+    Series.timer,
 )
 
 
 def _infos(rows: Iterable[Any]) -> Iterator[SeriesInfo]:
     for series_id, stream_id, op, impl, params, unit, better, timer in rows:
-        # Stored cases were checked on their way in.
-        case = Case.model_construct(op=op, impl=impl, params=params)
+        case = shared_case({"op": op, "impl": impl, "params": msgspec.json.decode(params)})
         yield SeriesInfo(id=series_id, stream_id=stream_id, case=case, unit=unit, better=better, timer=timer)
 
 
 def load_series(session: Session, series_ids: Iterable[int]) -> list[SeriesInfo]:
     """In the order given."""
     ids = [int(series_id) for series_id in series_ids]
-    rows = session.execute(_COLUMNS.where(Series.id == any_(cast(ids, ARRAY(Integer)))))
+    rows = session.execute(_COLUMNS.where(is_among(Series.id, ids)))
     found = {info.id: info for info in _infos(rows)}
     return [found[series_id] for series_id in ids]
 
@@ -80,7 +87,12 @@ def series_history(
     points = series_points(session, [run.id for run in window], series.id)
     present = points["status"] != ABSENT
     runs = [run for run, has_it in zip(window, present, strict=True) if has_it]
-    noise = series_noise(points[present], [run.card for run in runs]) if runs else None
+    cards = [run.card for run in runs]
+    noise = (
+        series_noise(points[present], cards, machine=mainline.machine_of(session, series.stream_id, runs[-1:]))
+        if runs
+        else None
+    )
     return SeriesHistory(
         series=series,
         points=list(_history_points(runs, points[present])),

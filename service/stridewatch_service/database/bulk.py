@@ -1,0 +1,41 @@
+"""Moving much data at once, which psycopg does far quicker without SQLAlchemy."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import psycopg
+from psycopg import sql
+from sqlalchemy import ColumnElement, Connection, Integer, any_, cast, literal
+from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy.orm import InstrumentedAttribute, Session
+
+
+def driver_of(connection: Connection) -> psycopg.Connection[Any]:
+    """psycopg's own connection, in the same transaction."""
+    driver = connection.connection.driver_connection
+    assert isinstance(driver, psycopg.Connection)
+    return driver
+
+
+def fetch_binary(session: Session, query: str, *values: object) -> list[Any]:
+    """SQLAlchemy asks for text, which sends each byte as two hex digits."""
+    session.flush()
+    return driver_of(session.connection()).execute(query, values, binary=True).fetchall()
+
+
+def is_among(column: InstrumentedAttribute[int], keys: Iterable[int]) -> ColumnElement[bool]:
+    """`in_` for any number of keys. `in_` takes a parameter a key, and PostgreSQL allows 65,535."""
+    return column == any_(cast(literal(f"{{{','.join(map(str, keys))}}}"), ARRAY(Integer)))
+
+
+def copy_rows(session: Session, table: str, rows: Sequence[Mapping[str, object]]) -> None:
+    """Insert rows that all have the same keys, in the same order."""
+    if not rows:
+        return
+    session.flush()
+    statement = sql.SQL("COPY {} ({}) FROM STDIN").format(
+        sql.Identifier(table), sql.SQL(", ").join(map(sql.Identifier, rows[0]))
+    )
+    with driver_of(session.connection()).cursor().copy(statement) as copy:
+        for row in rows:
+            copy.write_row(list(row.values()))
