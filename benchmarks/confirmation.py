@@ -33,7 +33,7 @@ AMOUNTS = (0, 0.5, 1, 1.5, 2, 3)  # of extra work, in units of the slowdown that
 def make_points(device, sizes):
     """Half are bound by memory and half by arithmetic. On an H100 they take from 5 us to 1 ms."""
     elements, steps, width = (
-        ((1.1e6, 6.4e7), (500, 1.9e5), 132 * 1024) if device == "cuda" else ((2e5, 4e5), (20, 40), 2**15)
+        ((1.1e6, 6.4e7), (420, 1.4e5), 132 * 1024) if device == "cuda" else ((2e5, 4e5), (20, 40), 2**15)
     )
     streams = [{"n": int(n) // 1024 * 1024, "steps": 0} for n in np.geomspace(*elements, sizes // 2)]
     return streams + [{"n": width, "steps": int(count)} for count in np.geomspace(*steps, sizes - sizes // 2)]

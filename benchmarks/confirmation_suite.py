@@ -29,7 +29,8 @@ def double_kernel(source, target, steps, one, zero, BLOCK: tl.constexpr):
 
 def double(extras, x, n, steps):
     more = 1 + extras[POSITIONS[n, steps]]
-    count, steps = (n, round(steps * more)) if steps else (round(n * more), 0)
+    # The loop is unrolled by four, and a step outside it costs more.
+    count, steps = (n, 4 * round(steps * more / 4)) if steps else (round(n * more), 0)
     out = torch.empty_like(x)
     if x.is_cuda:
         block = 128 if steps else 1024

@@ -1,0 +1,16 @@
+import pytest
+
+from tests.fleet.daemons import Daemons
+from tests.fleet.repos import Repo
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repo(tmp_path / "library")
+
+
+@pytest.fixture
+def daemons(tmp_path):
+    started = Daemons(tmp_path)
+    yield started
+    started.kill_all()

@@ -1,0 +1,76 @@
+"""The order of a comparison's processes, with sides that only pretend to measure."""
+
+from stridewatch.schema.case import Case
+from stridewatch.schema.run import Result
+from stridewatch_runners.paired.comparing import compare
+from stridewatch_runners.paired.probe import Answer
+from tests.builders import sha
+
+
+class Scripted:
+    """A side and its probes in one. `times` gives each op's time by the count of processes before, or a status."""
+
+    def __init__(self, name, diary, lanes=1, room=True, **times):
+        self.name, self.sha, self.diary, self.room, self.times = name, sha(name), diary, room, times
+        self.probes = [self] * lanes
+        self.cases = {case.id: case for case in (Case(op=op, impl="ours") for op in times)}
+
+    def groups(self, ids):
+        return [
+            {
+                "operator": 0,
+                "point": 0,
+                "backward": False,
+                "op": "x",
+                "params": {},
+                "layouts": {},
+                "chosen": False,
+                "impls": [],
+            }
+        ]
+
+    def send(self, ask):
+        self.diary.append(".")
+
+    def receive(self):
+        return Answer(error=None if self.room else "out of memory")
+
+    def ask(self, ask):
+        return Answer()
+
+    def measure(self, ids, lane):
+        number = sum(entry != "." for entry in self.diary)
+        self.diary.append(self.name)
+        return {name: self._result(self.cases[name], number) for name in ids}
+
+    def _result(self, case, number):
+        time = self.times[case.op]
+        if isinstance(time, str):
+            return Result(case=case, status=time)
+        return Result(case=case, unit="us", samples=[float(time(number))] * 5)
+
+
+def changes(base, head):
+    compared = compare(base, head, dict.fromkeys(base.cases | head.cases, 1.01), print)
+    return {paired.case.op: (paired.change, paired.pairs) for paired in compared.cases}
+
+
+def test_a_drift_falls_on_both_sides_and_only_undecided_cases_go_on():
+    diary, drifting = [], lambda number: 100 + 1.2 * number
+    base = Scripted("A", diary, slow=lambda _: 100, drifts=drifting, wrong=lambda _: 1, gone=lambda _: 1)
+    head = Scripted("B", diary, slow=lambda _: 102, drifts=drifting, wrong="incorrect")
+    assert changes(base, head) == {
+        "slow": ("slower", 4),
+        "drifts": ("unchanged", 8),
+        "wrong": ("incorrect", 0),
+        "gone": ("untimed", 0),
+    }
+    assert "".join(diary) == "ABBABAABBAABABBA"
+
+
+def test_processes_start_together_unless_the_card_has_no_room():
+    for room, order in ((True, "....ABBA....BAAB"), (False, "....ABBABAAB")):
+        diary = []
+        sides = [Scripted(name, diary, lanes=2, room=room, same=lambda _: 100) for name in "AB"]
+        assert changes(*sides) == {"same": ("unchanged", 4)}
+        assert "".join(diary) == order
