@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 
 from stridewatch.errors import InputError, StridewatchError
 from stridewatch.patterns import parse_pattern
+from stridewatch.schema.base import MAX_NAME
 from stridewatch.schema.run import Commit, Result, Run
 from stridewatch_runners.layouts.registry import find_layout
 from stridewatch_runners.layouts.sweep import spelled_out
@@ -20,6 +21,8 @@ from stridewatch_runners.supervisor import Supervisor
 
 # A first call may compile and autotune.
 _TIMEOUTS_S = {"cpu": 60.0, "cuda": 180.0}
+_COMPILE_TIMEOUT_S = 600.0
+_MOST_FILTERS = 1_000
 _OUT_OF_TIME = Fault(status="skipped", cause="budget", message="the time budget ran out before this case")
 _INTERRUPTED = Fault(status="skipped", cause="interrupted", message="the run was interrupted before this case")
 
@@ -73,7 +76,7 @@ def run_suite(options: BenchOptions, observer: Observer | None = None) -> Run:
             observer.stage("Compiling", len(plan.groups))
             precompile(worker, plan.groups, jobs, timeout, observer.advance)
         machine = worker.ask(Describe(), Machine)
-        supervisor = Supervisor(worker, timeout, observer.advance)
+        supervisor = Supervisor(worker, timeout, observer.advance, options.timeout or _COMPILE_TIMEOUT_S)
         observer.stage("Measuring", sum(len(group.impls) for group in plan.groups))
         try:
             supervisor.run(plan.groups, deadline)
@@ -89,7 +92,18 @@ def run_suite(options: BenchOptions, observer: Observer | None = None) -> Run:
 
 
 def open_worker(options: BenchOptions, observer: Observer) -> Worker:
+    _validate(options)
+    start = Start(suite=options.suite, samples=options.samples, profiler=options.profiler)
+    return Worker(start, options.device, observer.output)
+
+
+def _validate(options: BenchOptions) -> None:
+    """Whatever can be known to be wrong before torch is loaded."""
     suite_path(options.suite)
+    if len(options.filters) > _MOST_FILTERS or any(len(pattern) > MAX_NAME for pattern in options.filters):
+        raise InputError(f"a run takes at most {_MOST_FILTERS:,} filters of {MAX_NAME:,} characters")
+    if any(seconds is not None and not seconds >= 0 for seconds in (options.budget, options.timeout)):
+        raise InputError("the budget and the timeout must be numbers of seconds")
     for pattern in options.filters:
         parse_pattern(pattern)
     for layout in options.layouts:
@@ -98,8 +112,6 @@ def open_worker(options: BenchOptions, observer: Observer) -> Worker:
                 find_layout(name)
     if options.device not in (None, *_TIMEOUTS_S):
         raise InputError(f"the device must be cpu or cuda, not {options.device!r}")
-    start = Start(suite=options.suite, samples=options.samples, profiler=options.profiler)
-    return Worker(start, options.device, observer.output)
 
 
 def plan_suite(worker: Worker, options: BenchOptions) -> Plan:

@@ -73,7 +73,7 @@ class Worker:
         match message:
             case None:
                 self.stop()
-                reason = f"it did not finish within {timeout:.3g} s, and was stopped"
+                reason = f"it did not finish within {timeout:.3g} s, and was stopped (see --timeout)"
                 raise WorkerLost(Fault(status="crashed", cause="timeout", message=reason))
             case protocol.Exited():
                 self._pid = None

@@ -132,6 +132,8 @@ class Step(Message):
 
     phase: Literal["setup", "reference", "check", "time"]
     impl: str | None = None
+    compiling: bool = False
+    """torch.compile may be about to run, which can take minutes."""
     printed: int = 0
     """How many bytes of output came before it."""
 

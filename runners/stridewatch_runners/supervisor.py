@@ -11,22 +11,23 @@ from stridewatch_runners.process import Worker, WorkerLost
 from stridewatch_runners.protocol import Done, Fault, Finished, Group, Measure, Step
 
 _SHORTEST_PATIENCE_S = 10.0
+_SETUP_S = 120.0
 
 
 class Patience:
     """How long to wait for a step. Once an impl has hung, it gets only a few times what it has needed before."""
 
-    def __init__(self, timeout: float) -> None:
-        self._timeout = timeout
+    def __init__(self, timeout: float, compile_timeout: float | None = None) -> None:
+        self._timeout, self._compile_timeout = timeout, compile_timeout or timeout
         self._longest: dict[tuple[int, str | None], float] = defaultdict(float)
         self._hung: set[tuple[int, str | None]] = set()
 
     def limit(self, group: Group, step: Step) -> float:
         key = (group.operator, step.impl)
         if step.phase == "setup":
-            return max(self._timeout, 120)
+            return max(self._timeout, _SETUP_S)
         if key not in self._hung:
-            return self._timeout
+            return self._compile_timeout if step.compiling else self._timeout
         return min(self._timeout, max(_SHORTEST_PATIENCE_S, 5 * self._longest[key]))
 
     def took(self, group: Group, step: Step, seconds: float) -> None:
@@ -39,11 +40,13 @@ class Patience:
 
 
 class Supervisor:
-    def __init__(self, worker: Worker, timeout: float, on_result: Callable[[Result], None]) -> None:
+    def __init__(
+        self, worker: Worker, timeout: float, on_result: Callable[[Result], None], compile_timeout: float | None = None
+    ) -> None:
         self.results: dict[str, Result] = {}
         self.warnings: list[str] = []
         self._worker, self._on_result = worker, on_result
-        self._patience = Patience(timeout)
+        self._patience = Patience(timeout, compile_timeout)
         self._suspect_worker: int | None = None
 
     def run(self, groups: Sequence[Group], deadline: float | None = None) -> None:

@@ -3,6 +3,7 @@
 import os
 import shlex
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -134,11 +135,21 @@ def test_the_built_in_suite_catches_permute_first(cli):
 
 def test_a_hang_costs_one_case_and_a_budget_skips_the_rest(cli):
     Path("hangs.py").write_text(HANGS)
-    assert cli("bench", "hangs.py", "--device", "cpu", "--timeout", 3, "--budget", 0, "--out", "run.json")[0] == 0
+    assert cli("bench", "hangs.py", "--device", "cpu", "--timeout", 5, "--budget", 0, "--out", "run.json")[0] == 0
     run = read_run(Path("run.json"))
     assert run.commit is None
     assert [pick(run, "op", impl).cause for impl in ("torch", "hangs", "right")] == [None, "timeout", None]
     assert {result.cause for result in run.results if result.case.params["layout"] != "contiguous"} == {"budget"}
+
+
+def test_a_failed_post_loses_nothing(cli):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        service = ["--url", f"http://127.0.0.1:{closed.getsockname()[1]}", "--project", "p", "--commit", "a" * 40]
+        one_case = ["softmax", "--device", "cpu", "--filter", "dim=1 layout=contiguous"]
+        code, printed = cli("bench", *one_case, "--post", *service, "--out", "run.json")
+    assert (code, len(read_run(Path("run.json")).results)) == (2, 1)
+    assert "stridewatch import run.json" in printed.splitlines()[-1]
 
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL])

@@ -7,6 +7,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stridewatch_runners.protocol import Group, Step
+from stridewatch_runners.supervisor import Patience
 from stridewatch_runners.timing.sampler import interleave, median_launches, sample
 from stridewatch_runners.timing.stopping import StoppingRule, median_error, still_warming
 from stridewatch_runners.timing.stopwatch import Stopwatch
@@ -67,6 +69,15 @@ def test_the_rule_is_bounded(samples, cost_us):
     assert median_error(samples) >= 0
     assert 0 <= RULE.more(samples, cost_us) <= RULE.most
     assert not still_warming(sorted(samples))
+
+
+def test_an_impl_that_hung_gets_less_patience_and_no_other_does():
+    patience, group = Patience(60, compile_timeout=600), Group.model_construct(operator=0)
+    step, other = Step(phase="check", impl="hangs"), Step(phase="check", impl="other", compiling=True)
+    patience.took(group, step, 3)
+    assert patience.limit(group, step) == 60
+    patience.hung(group, step)
+    assert (patience.limit(group, step), patience.limit(group, other)) == (15, 600)
 
 
 def test_turns_are_spread_over_a_round():

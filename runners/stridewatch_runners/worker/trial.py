@@ -72,8 +72,9 @@ class Trial:
 
     def _calls(self, checker: Checker, numbers: range) -> Report:
         session, impl, times = self.session, self.impl, []
-        announce = partial(session.tell, Step(phase="check", impl=self.name))
         for number in numbers:
+            compiling = number == 0 and (session.dynamo.may_compile(impl) or "compile" in self.name)
+            announce = partial(session.tell, Step(phase="check", impl=self.name, compiling=compiling))
             announce()
             session.interpreter.watch(self.limits, announce)
             # torch.compile would trace the fences into its graph, and then compile again without them.

@@ -280,7 +280,7 @@ gradients = Operator(
 
 explicit = Operator(
     "explicit",
-    inputs=matrix,
+    inputs=lambda: torch.randint(100, SHAPE, dtype=torch.uint8),
     reference=lambda x: 2 * x,
     impls={"narrow_offsets": lambda x: 2 * x * (x.stride(0) * (len(x) - 1) < 2**31)},
     layouts=[{"x": (64, 3)}, "huge"],
