@@ -20,6 +20,8 @@ _EDGE = 0.15  # a quantile
 _EDGE_MOVES = 0.4  # of the move in the median
 _SURPRISING = 14.0
 _FEW_POINTS = 8
+_CLOSE_UP = 25
+_CLOSE_UP_BAR = 1.5
 
 
 def find_steps(series: Series, caution: float) -> list[int]:
@@ -34,7 +36,12 @@ def find_steps(series: Series, caution: float) -> list[int]:
 
 def _merge(series: Series, edges: list[int], caution: float) -> list[int]:
     def weighed(start: int, at: int, end: int) -> tuple[float, int, int, int]:
-        return _strength(series, start, at, end, caution), start, at, end
+        strength = _strength(series, start, at, end, caution)
+        if strength < 1 and end - start > 2 * _CLOSE_UP and min(at - start, end - at) >= _FEW_POINTS:
+            # A stretch with a wild part would swallow every clean step next to it, so look close up too.
+            near = _strength(series, max(start, at - _CLOSE_UP), at, min(end, at + _CLOSE_UP), caution)
+            strength = max(strength, near / _CLOSE_UP_BAR)
+        return strength, start, at, end
 
     following, previous = dict(pairwise(edges)), {after: before for before, after in pairwise(edges)}
     heap = sorted(map(weighed, edges, edges[1:], edges[2:]))
