@@ -31,7 +31,7 @@ def report_html(run: Run, base: Run | None = None) -> str:
     by_topic, worst = topics(sheet, range(len(run.results))), findings.worst_position(verdict)
     first = choose_topic(by_topic, "", worst)
     grids = [lay_out(sheet, topic, by_topic[topic]) for topic in sorted(by_topic, key=lambda topic: topic != first)]
-    rows = [grid.row_of(worst) or grid.rows[-1] for grid in grids[:_MOST_CHARTS]]
+    rows = [grid.row_to_chart(worst) for grid in grids[:_MOST_CHARTS]]
     failing = findings.failing_positions(verdict)
     # A browser reads every line ending as a line feed before it hashes an inline script.
     inline = {name: "\n".join(asset.read().decode().split("\r\n")) for name, asset in ASSETS.items()}

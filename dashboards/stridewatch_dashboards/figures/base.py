@@ -4,6 +4,7 @@ import html
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from stridewatch.analysis.judge import PEERS
 from stridewatch.units import TIME, format_value, parse_unit
 from stridewatch_dashboards.rendering import shorten
 
@@ -25,7 +26,7 @@ def lines(*parts: str) -> str:
 
 def colours(impls: Sequence[str], reference: str) -> dict[str, str]:
     """The reference is always grey."""
-    others = [impl for impl in impls if impl != reference]
+    others = sorted((impl for impl in impls if impl != reference), key=PEERS.__contains__)
     return {impl: f"var(--series{index % _SERIES})" for index, impl in enumerate(others)} | {reference: "var(--grey)"}
 
 

@@ -80,7 +80,7 @@ def history_chart(history: SeriesHistory, path: str, shown: Shown) -> Figure | N
     return figure(
         traces,
         320,
-        xaxis=axis(tickmode="array", tickvals=ticks, ticktext=labels, showgrid=False, anchor="y2", tickangle=0),
+        xaxis=axis(tickmode="array", tickvals=ticks, ticktext=labels, showgrid=False, anchor="y2"),
         yaxis=axis(measure_title(name, series.unit, series.better), domain=[0.07, 1]),
         yaxis2=axis(visible=False, domain=[0, 0.06], range=[-1, 1]),
         **_steps(history, steps),

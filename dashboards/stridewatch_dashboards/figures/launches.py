@@ -19,7 +19,7 @@ from stridewatch_dashboards.figures.base import (
     text,
 )
 
-_MARKERS = {
+_MARKERS: dict[str, dict[str, object]] = {
     "kernel": {"color": GOOD},
     "layout copy": {"color": BAD, "pattern": {"shape": "/", "fillmode": "overlay", "fgcolor": PAPER, "solidity": 0.2}},
     "memcpy or memset": {"color": "var(--grey)"},

@@ -57,7 +57,8 @@ def case(visit: Reading, series_id: RowId, run: UUID | None = None, before: UUID
     history = series_history(visit.session, visit.project, series, before)
     row = _run_to_show(visit, history, run)
     sheet = load_sheet(visit.session, row) if row else None
-    context, shown = {"view": None}, Shown(None, None)
+    context: dict[str, Any] = {"view": None}
+    shown = Shown(None, None)
     if row and sheet:
         position = _position(sheet, series)
         context = _in_run(visit, row, sheet, position, series)

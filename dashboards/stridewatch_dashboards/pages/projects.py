@@ -30,11 +30,11 @@ _MOST_RESULTS = 15_000  # read for the speeds, which bounds the page's time howe
 _SPEED_COLUMNS: list[Column[Speed]] = [
     Column("op", "Operator", lambda speed: speed.op),
     Column("impl", "Impl", lambda speed: speed.impl),
-    Column("model", "Device", lambda speed: speed.sheet.heading.device.model),
-    Column("cases", "Cases", lambda speed: speed.cases, numeric=True),
-    Column("of_copy", "Of copy", lambda speed: speed.of_copy, numeric=True),
     Column("over_reference", "Geometric mean", lambda speed: speed.typical, numeric=True),
     Column("worst", "Worst case", lambda speed: speed.worst, numeric=True),
+    Column("of_copy", "Of copy", lambda speed: speed.of_copy, numeric=True),
+    Column("cases", "Cases", lambda speed: speed.cases, numeric=True),
+    Column("model", "Device", lambda speed: speed.sheet.heading.device.model),
 ]
 _MOVER_COLUMNS: list[Column[Movement]] = [
     Column("case", "Case", lambda one: describe_case(one.series.case)),

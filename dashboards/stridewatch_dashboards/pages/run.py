@@ -68,7 +68,8 @@ class _Opened:
 
     def waiting(self) -> Response:
         response = self.page("run_waiting.html")
-        response.headers["Refresh"] = "2"
+        if self.row.status is None:  # else judging failed, and the verdict says so
+            response.headers["Refresh"] = "2"
         return response
 
 
@@ -89,10 +90,9 @@ def overview(opened: Opened, op: str = "", problem: str = "") -> Response:
     by_topic = topics(sheet, range(len(sheet.entries)))
     topic = choose_topic(by_topic, op, worst)
     grid = lay_out(sheet, topic, by_topic[topic])
-    row = problem if problem in grid.rows else grid.row_of(worst) or grid.rows[-1]
+    row = problem if problem in grid.rows else grid.row_to_chart(worst)
     suspect = sheet.entries[worst].impl if worst is not None and worst in by_topic[topic] else grid.impls[0]
-    start = max(0, min(grid.rows.index(row) - _PREVIEW_ROWS // 2, len(grid.rows) - _PREVIEW_ROWS))
-    rows, impls = grid.rows[start : start + _PREVIEW_ROWS], grid.impls[:_MOST_IMPLS] if grid.flat else [suspect]
+    rows, impls = grid.rows_around(row, _PREVIEW_ROWS), grid.impls[:_MOST_IMPLS] if grid.flat else [suspect]
     return opened.page(
         "run.html",
         sections=findings.sections(verdict, sheet.catalog),

@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from stridewatch.analysis.grouping import Group, group
+from stridewatch.analysis.wording import counted
 from stridewatch.schema.verdict import Finding, Verdict
 from stridewatch_dashboards.views.sheet import Catalog
 
@@ -16,6 +17,8 @@ STANDINGS = {
     "improved": "Improved",
     "muted": "Muted by rules",
 }
+_SMALL_RUN = 600
+_MOST_CASES_STUDIED = 1_500
 
 
 @dataclass(frozen=True)
@@ -50,10 +53,44 @@ def sections(verdict: Verdict, catalog: Catalog) -> list[Section]:
     members = defaultdict(list)
     for one in listed(verdict):
         members[one.standing].append(one.finding)
+    grouper = _Grouper(catalog)
     return [
-        Section(standing, STANDINGS[standing], len(findings), group(findings, catalog.cases))
+        Section(standing, STANDINGS[standing], len(findings), grouper.groups(findings))
         for standing, findings in members.items()
     ]
+
+
+class _Grouper:
+    """Naming what a group's cases share takes a look at every case beside them, so a page has a budget of those.
+
+    The most pressing findings spend it first. Past it, a group is named by its count alone.
+    """
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog, self._budget = catalog, _MOST_CASES_STUDIED
+
+    def groups(self, findings: list[Finding]) -> list[Group]:
+        if len(self._catalog.entries) <= _SMALL_RUN:
+            return group(findings, self._catalog.cases)
+        parts = defaultdict(list)
+        for finding in findings:
+            parts[finding.kind, finding.case.op, finding.case.impl].append(finding)
+        return self._named(findings) or [
+            each for part in parts.values() for each in self._named(part) or [_counted(part)]
+        ]
+
+    def _named(self, findings: list[Finding]) -> list[Group] | None:
+        kernels = {(finding.case.op, finding.case.impl) for finding in findings}
+        positions = [position for kernel in kernels for position in self._catalog.kernels.get(kernel, ())]
+        if (cost := max(len(positions), len(findings))) > self._budget:
+            return None
+        self._budget -= cost
+        return group(findings, [self._catalog.entries[position].case for position in positions])
+
+
+def _counted(findings: list[Finding]) -> Group:
+    first = findings[0]
+    return Group(first.kind, findings, f"{first.case.op} [{first.case.impl}]: {counted(len(findings), 'case')}")
 
 
 def worst_position(verdict: Verdict | None) -> int | None:

@@ -10,7 +10,7 @@ from stridewatch.analysis.judge import PEERS
 from stridewatch.cases import CONTIGUOUS, describe_params, is_arrangement
 from stridewatch_dashboards.views.sheet import Entry, Sheet
 
-OTHERS = "(single cases)"
+OTHERS = "Single-case operators"
 _LEAST_FILLED = 0.5
 _MOST_COLUMNS = 24
 
@@ -32,11 +32,26 @@ class Grid:
     def row_of(self, position: int | None) -> str | None:
         return next((row for (_, row, _), at in self.cells.items() if at == position), None)
 
+    def rows_around(self, row: str, most: int) -> list[str]:
+        start = max(0, min(self.rows.index(row) - most // 2, len(self.rows) - most))
+        return self.rows[start : start + most]
+
+    def columns_of(self, row: str) -> list[str]:
+        """Those in which it has a cell."""
+        return [column for column in self.columns if any((impl, row, column) in self.cells for impl in self.impls)]
+
+    def row_to_chart(self, position: int | None) -> str:
+        """A position's row, unless that has no other layouts to show; else the fullest."""
+        sizes = Counter(row for _, row, _ in self.cells)
+        own = self.row_of(position)
+        if own is not None and (self.flat or len(self.columns_of(own)) > 1):
+            return own
+        return self.rows[0] if self.flat else max(reversed(self.rows), key=sizes.__getitem__)
+
     def impls_as_rows(self, row: str) -> "Grid":
         """One problem, with a row for each impl."""
         cells = {("", impl, column): at for (impl, own, column), at in self.cells.items() if own == row}
-        used = {column for _, _, column in cells}
-        return Grid(row, [""], self.impls, [column for column in self.columns if column in used], cells)
+        return Grid(row, [""], self.impls, self.columns_of(row), cells)
 
 
 def topics(sheet: Sheet, positions: Iterable[int]) -> dict[str, list[int]]:

@@ -70,6 +70,10 @@ class Entry(NamedTuple):
     timer: str
 
     @property
+    def case(self) -> Case:
+        return Case.model_construct(op=self.op, impl=self.impl, params=self.params.values)
+
+    @property
     def task(self) -> tuple[str, str, str, str]:
         """What two impls' results must share to be compared."""
         return self.op, self.params.key, self.unit, self.timer
@@ -84,7 +88,7 @@ class Catalog:
 
     @cached_property
     def cases(self) -> list[Case]:
-        return [Case.model_construct(op=one.op, impl=one.impl, params=one.params.values) for one in self.entries]
+        return [entry.case for entry in self.entries]
 
     @cached_property
     def kernels(self) -> dict[tuple[str, str], list[int]]:

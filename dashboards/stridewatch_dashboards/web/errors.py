@@ -12,7 +12,7 @@ from stridewatch_service.web.problems import EXPLAINED, explain, problem_respons
 def _is_page(request: Request) -> bool:
     if endpoint := request.scope.get("endpoint"):
         return str(getattr(endpoint, "__module__", "")).startswith("stridewatch_dashboards.")
-    return request.scope["path"].strip("/").partition("/")[0] != "api"
+    return str(request.scope["path"]).strip("/").partition("/")[0] != "api"
 
 
 def _answer(request: Request, error: Exception) -> Response:
