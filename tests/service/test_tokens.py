@@ -107,6 +107,13 @@ def test_metrics_count_the_work_and_name_no_project(talkative):
         assert private not in page
 
 
+def test_one_wrong_token_sent_again_and_again_shuts_out_no_other(talkative):
+    project = Project(talkative)
+    stale, fresh = project.http_with("sw_revoked"), project.http_with(project.token("read"))
+    assert any(stale.get("/runs").status_code == 429 for _ in range(2 * FAILURES_A_MINUTE + 2))
+    assert fresh.get("/runs").status_code == 200
+
+
 def test_guessing_is_stopped_without_locking_out_a_token_in_use(talkative):
     project = Project(talkative)
     # Twice the limit, in case the minute turns meanwhile.

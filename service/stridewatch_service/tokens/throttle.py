@@ -10,14 +10,15 @@ FAILURES_A_MINUTE = 60
 
 
 class SignInThrottle:
-    """Past the limit, only tokens that this process has seen work are looked up until the minute is over.
+    """Once an address has tried too many wrong tokens, only those that this process has seen work are looked up.
 
-    So guessing stops, yet a guesser cannot lock out the CI that shares its proxy.
+    So guessing stops, yet a guesser cannot lock out the CI that shares its proxy. A runner that keeps sending one
+    revoked token is not guessing, and has only that token refused.
     """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._failures: Counter[str] = Counter()
+        self._failures: dict[str, Counter[bytes]] = {}
         self._counting_since = time.monotonic()
         self._seen_working: set[bytes] = set()
 
@@ -26,7 +27,8 @@ class SignInThrottle:
             if time.monotonic() - self._counting_since > 60:
                 self._failures.clear()
                 self._counting_since = time.monotonic()
-            if self._failures[address] >= FAILURES_A_MINUTE and digest not in self._seen_working:
+            failed = self._failures.get(address, Counter())
+            if max(len(failed), failed[digest]) >= FAILURES_A_MINUTE and digest not in self._seen_working:
                 raise TooManyAttempts(f"over {FAILURES_A_MINUTE} failed sign-ins in a minute; wait and try again")
 
     def record(self, address: str, digest: bytes, *, worked: bool) -> None:
@@ -34,4 +36,5 @@ class SignInThrottle:
             if worked:
                 self._seen_working.add(digest)
             else:
-                self._failures[address] += 1
+                self._seen_working.discard(digest)
+                self._failures.setdefault(address, Counter())[digest] += 1
