@@ -6,19 +6,22 @@ from typing import Annotated
 import typer
 
 from stridewatch.errors import InputError
-from stridewatch.runfiles import read_run, write_whole
+from stridewatch.importers import load_runs
+from stridewatch.runfiles import write_whole
 from stridewatch_dashboards.report import report_html
 
 
 def command(
-    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run file.")],
+    run: Annotated[
+        Path, typer.Argument(metavar="RUN", help="A run file, or another tool's results. Of several runs, the last.")
+    ],
     base: Annotated[Path | None, typer.Option(help="A run file to judge it against.")] = None,
     out: Annotated[
         Path | None, typer.Option("--out", "-o", help="Default: RUN's name, as .html, in this folder.")
     ] = None,
 ) -> None:
     """Write RUN's findings, layout matrix and worst cases as one HTML file. Exits 0 whatever the verdict."""
-    measured, baseline = read_run(run), read_run(base) if base else None
+    measured, baseline = load_runs(run)[-1], load_runs(base)[-1] if base else None
     out = out or Path(f"{Path(run.name.removesuffix('.gz')).stem}.html")
     if out.resolve() in (path.resolve() for path in (run, base) if path):
         raise InputError(f"the report would overwrite {out}; choose another --out")

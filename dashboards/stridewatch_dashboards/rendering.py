@@ -46,7 +46,11 @@ def change(cost_ratio: float | None, unit: str = "us") -> str:
     """`12% slower`, `2.1x faster`."""
     if not cost_ratio or not _known(cost_ratio):
         return ""
-    return "the same" if abs(cost_ratio - 1) < 5e-4 else amount(cost_ratio, unit == "us" or unit.endswith("/s"))
+    if abs(cost_ratio - 1) < 5e-4:
+        return "the same"
+    words = amount(cost_ratio, unit == "us" or unit.endswith("/s"))
+    # `90% faster` reads as a tenth of the time.
+    return f"{times(1 / cost_ratio)} {words.split()[-1]}" if cost_ratio < 0.8 else words
 
 
 def label(name: str) -> str:

@@ -10,7 +10,7 @@ from stridewatch_dashboards.figures.impls import impls_by_layout
 from stridewatch_dashboards.rendering import render
 from stridewatch_dashboards.views import findings
 from stridewatch_dashboards.views.case import view_case
-from stridewatch_dashboards.views.grid import choose_topic, lay_out, topics
+from stridewatch_dashboards.views.grid import grids_of
 from stridewatch_dashboards.views.matrix import build_matrix
 from stridewatch_dashboards.views.results import result_columns
 from stridewatch_dashboards.views.sheet import sheet_of
@@ -28,9 +28,9 @@ def report_html(run: Run, base: Run | None = None) -> str:
     def case_url(position: int | None) -> str | None:
         return f"#case-{position}" if position in detailed else None
 
-    by_topic, worst = topics(sheet, range(len(run.results))), findings.worst_position(verdict)
-    first = choose_topic(by_topic, "", worst)
-    grids = [lay_out(sheet, topic, by_topic[topic]) for topic in sorted(by_topic, key=lambda topic: topic != first)]
+    whole, worst = grids_of(sheet), findings.worst_position(verdict)
+    first = whole.choose(position=worst).topic
+    grids = [whole.choose(topic) for topic in sorted(whole.topics, key=lambda topic: topic != first)]
     rows = [grid.row_to_chart(worst) for grid in grids[:_MOST_CHARTS]]
     failing = findings.failing_positions(verdict)
     # A browser reads every line ending as a line feed before it hashes an inline script.

@@ -87,6 +87,7 @@ def test_the_matrix_colours_by_copy_or_reference_and_a_cell_opens_its_case(regre
     assert "4096x4096, float32 80% 10% 80% 80%" in page.text
     assert " 5.0x " in visitor.read(path, colour="reference").text
     assert len(visitor.read(path, q="impl=triton shape=*4096*").find("a", "cell")) == 4
+    assert len(visitor.read(path, q="Transposed impl=triton").find("a", "cell")) == 4
     assert "Nothing matches" in visitor.read(path, q="nonsense").text
 
 

@@ -47,6 +47,7 @@ def test_revoking_a_token_or_signing_out_ends_the_sign_in(project, visit):
     token_id = project.http.get("/tokens").json()["items"][0]["id"]
     assert admin.submit(f"tokens/{token_id}/revoke").status_code == 303
     reader.read("runs", 401)
+    assert "stridewatch" not in reader.cookies
     assert admin.submit("/logout").status_code == 303
     admin.read("runs", 401)
 

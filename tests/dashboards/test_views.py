@@ -6,9 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stridewatch.analysis.judge import judge, past_of
 from stridewatch.schema.run import Operand, Run
 from stridewatch_dashboards.views.address import Address
-from stridewatch_dashboards.views.grid import OTHERS, lay_out, topics
+from stridewatch_dashboards.views.findings import sections
+from stridewatch_dashboards.views.grid import OTHERS, grids_of
 from stridewatch_dashboards.views.matrix import SCALES
 from stridewatch_dashboards.views.sheet import sheet_of
 from stridewatch_dashboards.views.strides import explain_strides
@@ -17,8 +19,8 @@ from tests import builders
 
 
 def grids(results):
-    sheet = sheet_of(Run.model_validate(builders.run(results)))
-    return [lay_out(sheet, topic, members) for topic, members in topics(sheet, range(len(results))).items()]
+    whole = grids_of(sheet_of(Run.model_validate(builders.run(results))))
+    return [whole.choose(topic) for topic in whole.topics]
 
 
 def test_columns_are_layouts_with_contiguous_first():
@@ -99,3 +101,19 @@ def test_numbers_stay_numbers_and_blanks_sort_last():
     values = [None, -2.5, float("nan"), 3]
     assert table_of(values, sort="v").as_csv().split() == ['"v"', "-2.5", "3", '""', '""']
     assert table_of(values, sort="-v").shown[:2] == [3, -2.5]
+
+
+def test_every_finding_of_a_large_run_is_in_a_group_and_the_most_pressing_are_named():
+    def run(slowdown):
+        results = [
+            builders.result(100 * (slowdown if layout == "padded" else 1), f"op{op}", n=n, layout=layout)
+            for op in range(4)
+            for n in range(250)
+            for layout in ("contiguous", "padded")
+        ]
+        return Run.model_validate(builders.run(results))
+
+    head = run(1.5)
+    (failing,) = sections(judge(head, past_of(run(1), head)), sheet_of(head).catalog)
+    assert [len(each.findings) for each in failing.groups] == [250] * 4
+    assert [each.title.partition(": ")[2] for each in failing.groups] == ["all padded inputs"] * 3 + ["250 cases"]

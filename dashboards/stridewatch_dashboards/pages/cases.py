@@ -14,7 +14,7 @@ from stridewatch_dashboards.queries.latest import latest_run_with, latest_runs
 from stridewatch_dashboards.queries.sheets import load_sheet, result_of_series
 from stridewatch_dashboards.views import findings
 from stridewatch_dashboards.views.case import view_case
-from stridewatch_dashboards.views.grid import lay_out
+from stridewatch_dashboards.views.grid import grids_of
 from stridewatch_dashboards.views.matrix import Matrix, build_matrix
 from stridewatch_dashboards.views.results import result_columns
 from stridewatch_dashboards.views.sheet import Sheet
@@ -107,7 +107,6 @@ def _in_run(visit: Visit, row: RunRow, sheet: Sheet, position: int, series: Seri
 
 def _neighbours(sheet: Sheet, position: int, failing: set[int | None]) -> Matrix | None:
     """The case's row of the layout matrix, for every impl."""
-    op = sheet.entries[position].op
-    grid = lay_out(sheet, op, [at for at, entry in enumerate(sheet.entries) if entry.op == op])
+    grid = grids_of(sheet).choose(position=position)
     strip = grid.impls_as_rows(grid.row_of(position) or "")
     return None if strip.flat else build_matrix(sheet, strip, strip.rows, strip.impls, "", failing)

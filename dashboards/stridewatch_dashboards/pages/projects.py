@@ -10,6 +10,7 @@ from stridewatch_dashboards.pages.signin import sign_in_form
 from stridewatch_dashboards.queries.alerts import count_by_state
 from stridewatch_dashboards.queries.latest import failing_counts, latest_runs
 from stridewatch_dashboards.queries.sheets import load_sheet
+from stridewatch_dashboards.views.search import Search
 from stridewatch_dashboards.views.speeds import Speed, speeds
 from stridewatch_dashboards.views.tables import Column, Table
 from stridewatch_dashboards.web.visits import Anyone, Reading, Visit
@@ -95,7 +96,8 @@ def all_movers(visit: Reading) -> Response:
 def _movers(visit: Visit) -> list[Movement]:
     """The largest first, whichever way they went."""
     since = resolve_since(visit.session, visit.project, visit.here.get("since", _DEFAULT_PERIOD).strip())
-    moved = movers(visit.session, visit.project, since, visit.here.get("q").strip())
+    search = Search.parse(visit.here.get("q"))
+    moved = [one for one in movers(visit.session, visit.project, since) if search.matches(one.series.case)]
     return sorted(moved, key=lambda one: -max(one.ratio, 1 / one.ratio))
 
 

@@ -7,15 +7,15 @@ from uuid import UUID
 from fastapi import APIRouter, Depends, Response
 
 from stridewatch.cases import describe_params
-from stridewatch.patterns import parse_pattern
 from stridewatch.schema.verdict import Verdict
 from stridewatch_dashboards.figures.impls import impls_by_layout
 from stridewatch_dashboards.queries.alerts import alerts_of_run
 from stridewatch_dashboards.queries.sheets import load_heading, load_sheet
 from stridewatch_dashboards.views import findings
-from stridewatch_dashboards.views.grid import choose_topic, lay_out, topics
+from stridewatch_dashboards.views.grid import grids_of
 from stridewatch_dashboards.views.matrix import MOST_COLUMNS, build_matrix
 from stridewatch_dashboards.views.results import result_columns
+from stridewatch_dashboards.views.search import Search
 from stridewatch_dashboards.views.sheet import Sheet
 from stridewatch_dashboards.views.tables import Column, Pager, Table
 from stridewatch_dashboards.web.visits import Reading, Visit
@@ -87,17 +87,16 @@ def overview(opened: Opened, op: str = "", problem: str = "") -> Response:
     if sheet is None or verdict is None:
         return opened.waiting()
     worst = findings.worst_position(verdict)
-    by_topic = topics(sheet, range(len(sheet.entries)))
-    topic = choose_topic(by_topic, op, worst)
-    grid = lay_out(sheet, topic, by_topic[topic])
+    grids = grids_of(sheet)
+    grid = grids.choose(op, worst)
     row = problem if problem in grid.rows else grid.row_to_chart(worst)
-    suspect = sheet.entries[worst].impl if worst is not None and worst in by_topic[topic] else grid.impls[0]
+    suspect = sheet.entries[worst].impl if worst is not None and grid.row_of(worst) else grid.impls[0]
     rows, impls = grid.rows_around(row, _PREVIEW_ROWS), grid.impls[:_MOST_IMPLS] if grid.flat else [suspect]
     return opened.page(
         "run.html",
         sections=findings.sections(verdict, sheet.catalog),
         alerts=alerts_of_run(opened.visit.session, opened.row),
-        topics=list(by_topic),
+        topics=grids.topics,
         problem=row,
         chart=impls_by_layout(sheet, grid, row, opened.case_url),
         matrix=build_matrix(sheet, grid, rows, impls, "", findings.failing_positions(verdict)),
@@ -109,18 +108,17 @@ def matrix(opened: Opened, op: str = "", colour: str = "", q: str = "") -> Respo
     sheet = opened.sheet
     if sheet is None:
         return opened.waiting()
-    by_topic = topics(sheet, sheet.catalog.search(q))
-    if not by_topic:
+    grids = grids_of(sheet, q)
+    if not grids.topics:
         return opened.page("run_matrix.html", topics=[], matrix=None)
-    topic = choose_topic(by_topic, op, findings.worst_position(opened.verdict))
-    grid = lay_out(sheet, topic, by_topic[topic])
+    grid = grids.choose(op, findings.worst_position(opened.verdict))
     impls = grid.impls[:_MOST_IMPLS]
     width = len(impls) * min(len(grid.columns), MOST_COLUMNS)
     pager = Pager(opened.visit.here, len(grid.rows), max(5, min(60, _MATRIX_CELLS // width)))
     rows, failing = grid.rows[pager.start : pager.stop], findings.failing_positions(opened.verdict)
     return opened.page(
         "run_matrix.html",
-        topics=list(by_topic),
+        topics=grids.topics,
         matrix=build_matrix(sheet, grid, rows, impls, colour, failing),
         pager=pager,
         cut=len(grid.impls) > _MOST_IMPLS or len(grid.columns) > MOST_COLUMNS,
@@ -131,7 +129,7 @@ def matrix(opened: Opened, op: str = "", colour: str = "", q: str = "") -> Respo
 def all_findings(opened: Opened, standing: str = "", kind: str = "", q: str = "") -> Response:
     if opened.verdict is None:
         return opened.waiting()
-    everything, wanted = findings.listed(opened.verdict), parse_pattern(q.strip() or "*")
+    everything, wanted = findings.listed(opened.verdict), Search.parse(q)
     rows = [
         one
         for one in everything

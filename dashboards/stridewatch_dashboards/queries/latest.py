@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, ScalarSelect, func, select
+from sqlalchemy import ColumnElement, ScalarSelect, exists, func, select
 from sqlalchemy.orm import Session, aliased
 
 from stridewatch.analysis.points import ABSENT
@@ -10,6 +10,7 @@ from stridewatch.schema.series import SeriesInfo
 from stridewatch_service.projects.models import Project
 from stridewatch_service.runs.models import RunRow, Stream
 from stridewatch_service.series.arrays import series_points
+from stridewatch_service.series.models import Summary
 from stridewatch_service.verdicts.models import VerdictRow
 
 _SEARCHED_RUNS = 200
@@ -22,7 +23,7 @@ def _newest(*conditions: ColumnElement[bool]) -> ScalarSelect[int]:
 
 
 def latest_runs(session: Session, project: Project, branch: str = "") -> Sequence[RunRow]:
-    """A run for each stream, newest first: of the default branch if it has any, and of the whole suite if any is.
+    """A run for each stream, newest first. Those of the default branch, judged and unfiltered, are preferred.
 
     With a `branch`, only that branch's runs count.
     """
@@ -30,7 +31,9 @@ def latest_runs(session: Session, project: Project, branch: str = "") -> Sequenc
         on_branch: ColumnElement[bool] = _Run.branch == branch
     else:
         on_branch = _Run.mainline.expression
-    choices = [_newest(on_branch, func.cardinality(_Run.filters) == 0), _newest(on_branch)]
+    judged = exists().where(Summary.run_id == _Run.id)
+    whole = func.cardinality(_Run.filters) == 0
+    choices = [_newest(on_branch, judged, whole), _newest(on_branch, judged), _newest(on_branch)]
     chosen = select(func.coalesce(*choices, None if branch else _newest())).where(Stream.project_id == project.id)
     ids = session.scalars(chosen).all()
     query = select(RunRow).where(RunRow.id.in_(ids)).order_by(RunRow.commit_time.desc(), RunRow.id.desc())

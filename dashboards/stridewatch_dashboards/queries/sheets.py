@@ -18,7 +18,7 @@ from stridewatch_service.runs.models import RunRow
 from stridewatch_service.series.arrays import ID, run_points
 from stridewatch_service.series.models import Roster, Summary
 
-_MOST_CACHED_ENTRIES = 30_000  # about 30 MB
+_MOST_CACHED_ENTRIES = 20_000
 _SERIES = text("""
     SELECT id, op, impl, CAST(params AS text), unit, better, timer FROM series WHERE id = ANY(CAST(:ids AS int[]))
 """)

@@ -5,10 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from stridewatch.analysis.judge import PEERS
 from stridewatch.cases import CONTIGUOUS, describe_params, is_arrangement
-from stridewatch_dashboards.views.sheet import Entry, Sheet
+from stridewatch_dashboards.views.sheet import Catalog, Entry, Sheet
 
 OTHERS = "Single-case operators"
 _LEAST_FILLED = 0.5
@@ -17,7 +18,7 @@ _MOST_COLUMNS = 24
 
 @dataclass(frozen=True)
 class Grid:
-    """`cells` holds positions by impl, row and column. With no arrangement to vary, the one column is ``."""
+    """`cells` holds positions by impl, row and column. With no arrangement to vary, there is one unnamed column."""
 
     topic: str
     impls: list[str]
@@ -54,26 +55,42 @@ class Grid:
         return Grid(row, [""], self.impls, self.columns_of(row), cells)
 
 
-def topics(sheet: Sheet, positions: Iterable[int]) -> dict[str, list[int]]:
-    """Positions by operator. Operators with one set of parameters each, as imported ones often are, go together."""
-    by_op = defaultdict(list)
-    for position in positions:
-        by_op[sheet.entries[position].op].append(position)
-    single = [op for op, members in by_op.items() if len({sheet.entries[at].params.key for at in members}) == 1]
-    if len(single) > 1:
-        by_op[OTHERS] = [position for op in single for position in by_op.pop(op)]
-    return dict(by_op)
+class Grids:
+    """A grid for each operator. Operators with one set of parameters each, as imported ones often are, share one."""
+
+    def __init__(self, entries: Sequence[Entry], reference: str, positions: Iterable[int]) -> None:
+        self._entries, self._reference = entries, reference
+        self._laid_out: dict[str, Grid] = {}
+        members = defaultdict(list)
+        for position in positions:
+            members[entries[position].op].append(position)
+        single = [op for op, own in members.items() if len({entries[at].params.key for at in own}) == 1]
+        if len(single) > 1:
+            members[OTHERS] = [position for op in single for position in members.pop(op)]
+        self._members, self.topics = dict(members), list(members)
+
+    def choose(self, topic: str = "", position: int | None = None) -> Grid:
+        """The one asked for, else the one that holds a position, else the first."""
+        if topic not in self._members:
+            topic = next((name for name, own in self._members.items() if position in own), self.topics[0])
+        if topic not in self._laid_out:
+            self._laid_out[topic] = _lay_out(self._entries, self._reference, topic, self._members[topic])
+        return self._laid_out[topic]
 
 
-def choose_topic(by_topic: dict[str, list[int]], wanted: str, position: int | None) -> str:
-    """The one asked for, else the one that holds a position, else the first."""
-    if wanted in by_topic:
-        return wanted
-    return next((topic for topic, members in by_topic.items() if position in members), next(iter(by_topic)))
+_WHOLE: WeakKeyDictionary[Catalog, dict[str, Grids]] = WeakKeyDictionary()
 
 
-def lay_out(sheet: Sheet, topic: str, positions: Sequence[int]) -> Grid:
-    entries = [sheet.entries[position] for position in positions]
+def grids_of(sheet: Sheet, search: str = "") -> Grids:
+    """Those of a whole catalog are kept for as long as it is, since they are the same in each of its runs."""
+    reference, kept = sheet.heading.reference, {} if search else _WHOLE.setdefault(sheet.catalog, {})
+    if reference not in kept:
+        kept[reference] = Grids(sheet.entries, reference, sheet.catalog.search(search))
+    return kept[reference]
+
+
+def _lay_out(everything: Sequence[Entry], reference: str, topic: str, positions: Sequence[int]) -> Grid:
+    entries = [everything[position] for position in positions]
     distinct = {entry.params.key: entry.params.values for entry in entries}
     places = _places(distinct) if topic != OTHERS else _split(distinct, set())
     several_units = len({entry.unit for entry in entries}) > 1
@@ -85,7 +102,7 @@ def lay_out(sheet: Sheet, topic: str, positions: Sequence[int]) -> Grid:
             row = f"{row} {entry.params.key}"
         cells[entry.impl, row, column] = position
     impls, rows, columns = (list(dict.fromkeys(key[axis] for key in cells)) for axis in range(3))
-    impls.sort(key=lambda impl: (impl == sheet.heading.reference, impl in PEERS))
+    impls.sort(key=lambda impl: (impl == reference, impl in PEERS))
     columns.sort(key=lambda column: (CONTIGUOUS not in column, column.startswith("all ")))
     return Grid(topic, impls, sorted(rows, key=_natural), columns, cells)
 
@@ -97,12 +114,13 @@ def _row(entry: Entry, problem: str, topic: str, with_unit: bool) -> str:
 
 def _places(distinct: dict[str, dict[str, Any]]) -> dict[str, tuple[str, str]]:
     """Columns are layouts. Where there is one layout they are dims or permutations, if those fill the grid."""
-    names = Counter(name for params in distinct.values() for name in params if is_arrangement(name))
+    names = set(filter(is_arrangement, {name for params in distinct.values() for name in params}))
     layouts = {name for name in names if "layout" in name or name == "strides"}
-    by_layout = _split(distinct, layouts)
-    if len({column for _, column in by_layout.values()}) > 1:
-        return by_layout
-    by_order = _split(distinct, set(names) - layouts, unsaid=layouts)
+    if len({repr([params.get(name) for name in layouts]) for params in distinct.values()}) > 1:
+        return _split(distinct, layouts)
+    if layouts == names:
+        return _split(distinct, set(), unsaid=layouts)
+    by_order = _split(distinct, names - layouts, unsaid=layouts)
     rows, columns = (len(set(axis)) for axis in zip(*by_order.values(), strict=True))
     filled = len(distinct) >= _LEAST_FILLED * rows * columns
     return by_order if filled and 1 < columns <= _MOST_COLUMNS else _split(distinct, set(), unsaid=layouts)

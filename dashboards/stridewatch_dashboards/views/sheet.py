@@ -16,11 +16,11 @@ from stridewatch.analysis.comparison import cost_ratio
 from stridewatch.analysis.points import STATUSES, Points, summarize
 from stridewatch.analysis.priors import Machine, machine_of
 from stridewatch.cases import describe_params
-from stridewatch.patterns import parse_pattern
 from stridewatch.schema.base import Reply
 from stridewatch.schema.case import Case
 from stridewatch.schema.run import Commit, Device, Result, Run, Source
 from stridewatch.units import TIME
+from stridewatch_dashboards.views.search import Search
 
 _canonical = json.JSONEncoder(sort_keys=True).encode
 
@@ -117,12 +117,15 @@ class Catalog:
             self._rivals[impl] = np.array([own.get(entry.task, -1) for entry in self.entries])
         return self._rivals[impl]
 
-    def search(self, pattern: str) -> list[int]:
-        """The positions whose cases match. An empty pattern matches all."""
-        if not pattern.strip():
-            return list(range(len(self.entries)))
-        wanted = parse_pattern(pattern)
-        return [position for position, case in enumerate(self.cases) if wanted.matches(case)]
+    def search(self, text: str) -> list[int]:
+        """The positions whose cases match. An empty search matches all."""
+        search, found = Search.parse(text), list(range(len(self.entries)))
+        if search.words:
+            described = (f"{entry.op} [{entry.impl}] ({entry.params.words})" for entry in self.entries)
+            found = [position for position, words in enumerate(described) if search.has_words(words)]
+        if search.pattern:
+            found = [position for position in found if search.pattern.matches(self.cases[position])]
+        return found
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from stridewatch_dashboards.assets import EMPTY_STYLE
 from stridewatch_dashboards.rendering import render
 from stridewatch_dashboards.views.address import Address
 from stridewatch_dashboards.views.tables import Table
+from stridewatch_dashboards.web import cookies
 
 _POLICY = (
     f"default-src 'none'; script-src 'self'; style-src 'self' {EMPTY_STYLE}; img-src 'self'; "
@@ -31,7 +32,10 @@ def address_of(request: Request) -> Address:
 def html_page(request: Request, template: str, /, status: int = HTTPStatus.OK, **context: Any) -> Response:
     frame = {"here": address_of(request), "project": None, "viewer": None, "csrf": "", "repository": None}
     page = render(template, **frame | context)
-    return HTMLResponse(page.encode(errors="replace"), status, HEADERS)
+    response = HTMLResponse(page.encode(errors="replace"), status, HEADERS)
+    if getattr(request.state, "stale_cookie", False):  # kept, it would count as a failed sign-in on every page
+        cookies.sign_out(request, response)
+    return response
 
 
 def csv_file(table: Table[Any]) -> Response:

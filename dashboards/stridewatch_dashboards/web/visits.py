@@ -62,6 +62,7 @@ def _viewer(form: Fields, session: SessionDep, request: Request, bearer: Secret)
         if request.method == "POST":
             cookies.check_csrf(request, secret, form.get("csrf", ""))
         return Viewer(request, session, token, cookies.csrf_token(secret), form)
+    request.state.stale_cookie = True
     return Viewer(request, session, None, "", form)
 
 
