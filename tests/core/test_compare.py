@@ -94,3 +94,8 @@ def test_users_text_stays_text(terminal):
     assert "[red]x[/blue] :smile:" in output
     assert not {"\x1b", "\x07"} & set(output)
     assert "\n::error" not in output
+
+
+def test_a_name_cannot_pass_for_a_log_command():
+    output = printed(judge(make_run(untimed("crashed") | {"case": {"op": "::error::a", "impl": "##[error]b"}})))
+    assert r":\:error::a [##\[error]b] crashed" in output

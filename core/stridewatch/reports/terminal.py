@@ -23,6 +23,7 @@ _RELATIONS = {
 }
 _MOST_GROUPS = 12
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_LOG_COMMAND = re.compile(r"(^\s*:(?=:)|##(?=\[))")
 
 
 def exit_code(verdict: Verdict, strict: bool) -> int:
@@ -64,7 +65,7 @@ def _section(
     for each in groups[:_MOST_GROUPS]:
         _group(console, each, examples, titled=bool(cases))
     if hidden := sum(len(each.findings) for each in groups[_MOST_GROUPS:]):
-        _line(console, f"and {counted(hidden, 'more finding')}; --json lists them all", "dim", indent=2)
+        _line(console, f"and {counted(hidden, 'more finding')}; the verdict's JSON has them all", "dim", indent=2)
     console.print()
 
 
@@ -106,5 +107,6 @@ def _line(console: Console, text: str, style: str = "", indent: int = 0) -> None
 
 
 def _plain(text: str) -> str:
-    """Users' text must not move the cursor, start a line or reorder one."""
-    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    """Users' text must not move the cursor, start a line or reorder one, nor pass for a CI runner's log command."""
+    text = _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    return _LOG_COMMAND.sub(r"\1\\", text)

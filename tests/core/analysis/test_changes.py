@@ -38,6 +38,10 @@ def test_outliers_are_not_changes(seed):
     assert detect(values) == []
 
 
+def test_an_outlier_hides_no_step_in_a_short_series():
+    assert steps([41.0, 41.2, 40.9, 55.0, 41.1, 41.0, 44.1, 44.0, 44.2, 43.9]) == [6]
+
+
 def test_noise_is_not_a_change():
     rng = np.random.default_rng(0)
     for draw in (rng.normal, lambda size: rng.standard_t(3, size), lambda size: 8 * (rng.random(size) < 0.4)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -13,6 +14,7 @@ from stridewatch.analysis.changes.stretches import Series
 _SHORTEST_RAMP = 15
 _FEWEST_SMALL_STEPS = 3
 _OFF_THE_LINE = 0.25  # of the rise; points that stray further make no ramp
+_SHARP = 0.8  # a jump of this share of the rise makes the fit needless
 _GRID = 17
 _NEXT_TO = 5  # points
 # In variances of the noise.
@@ -69,9 +71,12 @@ def _ramp(series: Series, smooth: Floats, edges: list[int]) -> Shift | None:
     if edges[-1] - edges[0] <= _SHORTEST_RAMP:
         return None
     stretches = [series.stretch(*pair) for pair in pairwise(edges)]
+    rise = abs(stretches[-1].level - stretches[0].level)
+    if max(map(partial(_jump, series), edges, edges[1:], edges[2:])) > _SHARP * rise and rise > 4 * stretches[0].spread:
+        return None
     reach = 3 * min(stretch.spread for stretch in stretches)
     ends = sorted([stretches[0].level, stretches[-1].level])
-    reach += (ends[1] - ends[0]) / len(stretches)
+    reach += rise / len(stretches)
     values = np.clip(smooth[edges[0] : edges[-1]], ends[0] - reach, ends[1] + reach)
     mean, lengths = float(values.mean()), np.diff(edges)
     values = values - mean
@@ -95,8 +100,11 @@ def _best_ramp(values: Floats) -> tuple[int, int, float]:
     sums, moments = np.cumsum(values), np.cumsum(values * np.arange(count))
     foot = top = reach = count // 2
     while True:
-        grid = np.rint(np.linspace(-reach, reach, _GRID)).astype(np.intp)
-        feet, tops = np.clip(foot + grid, 0, count - 2)[:, None], np.clip(top + grid, 1, count - 1)
+        grid = (np.arange(_GRID) - _GRID // 2) * reach // (_GRID // 2)
+        feet, tops = (
+            np.minimum(np.maximum(foot + grid, 0), count - 2)[:, None],
+            np.minimum(np.maximum(top + grid, 1), count - 1),
+        )
         width, after = np.maximum(tops - feet, 1), count - 1 - tops
         cross = (moments[tops] - moments[feet] - feet * (sums[tops] - sums[feet])) / width - sums[tops]
         total, squares = (width + 1) / 2 + after, (width + 1) * (2 * width + 1) / (6 * width) + after

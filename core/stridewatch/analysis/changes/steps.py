@@ -2,6 +2,8 @@
 
 import heapq
 import math
+from collections.abc import Callable
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -24,17 +26,13 @@ _CLOSE_UP = 25
 _CLOSE_UP_BAR = 1.5
 
 
+_Weigh = Callable[[int, int, int], tuple[float, int, int, int]]
+
+
 def find_steps(series: Series, caution: float) -> list[int]:
     """The edges of the stretches of one level, with both ends. `caution` multiplies the evidence that is needed."""
-    edges = _merge(series, [0, *find_candidates(series.values, series.smallest / 2), len(series)], caution)
-    for _ in range(2):
-        for number in range(1, len(edges) - 1):
-            edges[number] = _locate(series, *edges[number - 1 : number + 2])
-        edges = _merge(series, edges, caution)
-    return _merge(series, drop_episodes(series, edges), caution)
 
-
-def _merge(series: Series, edges: list[int], caution: float) -> list[int]:
+    @cache
     def weighed(start: int, at: int, end: int) -> tuple[float, int, int, int]:
         strength = _strength(series, start, at, end, caution)
         if strength < 1 and end - start > 2 * _CLOSE_UP and min(at - start, end - at) >= _FEW_POINTS:
@@ -43,6 +41,15 @@ def _merge(series: Series, edges: list[int], caution: float) -> list[int]:
             strength = max(strength, near / _CLOSE_UP_BAR)
         return strength, start, at, end
 
+    edges = _merge([0, *find_candidates(series.values, series.smallest / 2), len(series)], weighed)
+    for _ in range(2):
+        for number in range(1, len(edges) - 1):
+            edges[number] = _locate(series, *edges[number - 1 : number + 2])
+        edges = _merge(edges, weighed)
+    return _merge(drop_episodes(series, edges), weighed)
+
+
+def _merge(edges: list[int], weighed: _Weigh) -> list[int]:
     following, previous = dict(pairwise(edges)), {after: before for before, after in pairwise(edges)}
     heap = sorted(map(weighed, edges, edges[1:], edges[2:]))
     while heap and heap[0][0] < 1:

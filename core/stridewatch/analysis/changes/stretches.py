@@ -40,7 +40,8 @@ class Series:
 
     def stretch(self, start: int, end: int) -> Stretch:
         if (start, end) not in self._stretches:
-            ordered = np.sort(self.values[start : end : 1 + (end - start - 1) // _MOST_POINTS])
+            ordered = self.values[start : end : 1 + (end - start - 1) // _MOST_POINTS].copy()
+            ordered.sort()
             count = len(ordered)
             level = (ordered.item((count - 1) // 2) + ordered.item(count // 2)) / 2
             tail = max(int(count * _TAIL + 0.5), int(count > 4))
@@ -51,7 +52,8 @@ class Series:
     def noise_near(self, at: int) -> float:
         """From a high quantile of the differences around a point, so that hops between two modes count."""
         sizes: list[float] = sorted(self._differences[max(at - 1 - _NEARBY, 0) : at + _NEARBY].tolist())
-        rank = min(int((len(sizes) - 2) * 0.9), max(len(sizes) - 4, len(sizes) * 2 // 3))
+        # Leave room above it for the step itself and the two sides of an outlier.
+        rank = min(int((len(sizes) - 2) * 0.9), max(len(sizes) - 4, (len(sizes) + 1) // 2))
         return sizes[rank] / _DIFFERENCE_TO_SD * (1 + 6 / len(sizes))
 
 
