@@ -3,7 +3,9 @@
 import itertools
 import multiprocessing
 import statistics
+import sys
 import time
+import timeit
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
@@ -96,6 +98,8 @@ def _measure(case, compiled, stopwatch, device):
     contenders = {name: _rotating(impl, case, moved, device) for name, impl in impls.items()}
     contenders["copy"] = Contender(lambda: copy, estimate_us=100)
     timings = dict(zip(contenders, stopwatch.time(list(contenders.values())), strict=True))
+    medians = {f"{name}_us": round(statistics.median(timing.samples), 2) for name, timing in timings.items()}
+    print(case.name, medians, file=sys.stderr)
     return {
         "group": case.group,
         "name": case.name,
@@ -103,10 +107,19 @@ def _measure(case, compiled, stopwatch, device):
         "right": _right(case, args, results["ours"]),
         "bytes": moved,
         "timers": sorted({timing.timer for timing in timings.values()}),
-        **{f"{name}_us": round(statistics.median(timing.samples), 2) for name, timing in timings.items()},
-        "host_us": timings["ours"].host_us,
+        **medians,
+        "host_us": _host_us(partial(impls["ours"], *args)),
         "launches": len(timings["ours"].launches) or 1,
     }
+
+
+def _host_us(call):
+    """The host's median time for a warm call, in the best of three rows too short to fill the launch queue."""
+    rows = []
+    for _ in range(3):
+        rows.append(statistics.median(timeit.repeat(call, number=1, repeat=21)))
+        torch.cuda.synchronize()
+    return round(min(rows) * 1e6, 1)
 
 
 def _rotating(impl, case, moved, device):
@@ -121,7 +134,5 @@ def _right(case, args, result):
         return torch.equal(result, EAGER[case.op](*args))
     x, dim, index, source = args
     expected = torch.index_add(x.double(), dim, index, source.double())
-    slack = 1e-7 * len(index) if case.index == "equal" else 1e-5
-    return torch.allclose(
-        result.double(), expected, rtol=torch.finfo(x.dtype).eps, atol=slack + 1e-3 * (case.index == "equal")
-    )
+    slack = 1e-3 + 1e-7 * len(index) if case.index == "equal" else 1e-5  # a long float32 sum rounds many times
+    return torch.allclose(result.double(), expected, rtol=torch.finfo(x.dtype).eps, atol=slack)

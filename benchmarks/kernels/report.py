@@ -81,10 +81,10 @@ def chart(results):
             y, shares = 42 + 46 * number + 11 * place, of_copy(group, impl)
             dots = "".join(f'<circle cx="{left + min(share, 120) * scale:.0f}" cy="{y}" r="3"/>' for share in shares)
             parts.append(f'<g fill="{colour}" fill-opacity=".45">{dots}</g>')
-            parts.append(
-                f'<path d="M{left + min(geometric_mean(shares), 120) * scale:.0f} {y - 5}v10" stroke="#000" stroke-width="2"/>'
-            )
+            mean = left + min(geometric_mean(shares), 120) * scale
+            parts.append(f'<path d="M{mean:.0f} {y - 5}v10" stroke="#000" stroke-width="2"/>')
     for number, name in enumerate(groups):
         parts.append(f'<text x="{left - 10}" y="{57 + 46 * number}" text-anchor="end">{escape(name)}</text>')
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="13">'
+    style = 'font-family="sans-serif" font-size="13"'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" {style}>'
     return "\n".join([head, *parts, "</svg>", ""])

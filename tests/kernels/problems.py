@@ -47,7 +47,7 @@ def tensor_of(rng, shape, dtype, writable=False):
     """A view into the middle of a larger buffer, which is its `_base`."""
     strides, offset = strides_of(rng, shape, writable), GUARD + rng.choice([0, 0, 0, 1, 2, 5])
     span = sum(max(size - 1, 0) * stride for size, stride in zip(shape, strides, strict=True))
-    return values(rng, offset + span + GUARD, dtype).as_strided(shape, strides, offset)
+    return values(rng, offset + span + 1 + GUARD, dtype).as_strided(shape, strides, offset)
 
 
 def index_of(rng, count, limit):

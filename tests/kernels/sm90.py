@@ -32,7 +32,7 @@ def build(function, *args, **kwargs):
 
     def compile_only(self, *arguments):
         plan = launch.Constants(self.plan)
-        built.append(self.kernel.warmup(*arguments, plan, grid=(1,), num_warps=self.plan.warps, num_stages=1))
+        built.append(self.kernel.warmup(*self.typed(arguments), plan, grid=(1,), **self.options))
 
     with patch.object(launch.Launch, "__call__", compile_only), patch.object(launch, "require_runnable"):
         function(*args, **kwargs)

@@ -61,6 +61,15 @@ def test_repeats_race_for_lists_and_slots(dim, targets):
         assert torch.equal(kernels.index_add(x, dim, index, source), reference_index_add(x, dim, index, source))
 
 
+@pytest.mark.parametrize("count", [16384, 32768])
+def test_no_source_is_lost_while_a_slot_opens(count):
+    """At these lengths a block of the index is shorter than a program, so several warps hold each element."""
+    x, source = torch.zeros(64, 16, device="cuda"), torch.ones(count, 16, device="cuda")
+    indices = [torch.randint(targets, (count,), device="cuda") for targets in (1, 8, 64)]
+    totals = torch.stack([kernels.index_add(x, 0, index, source).sum() for index in indices * 200])
+    assert totals.unique().tolist() == [source.numel()]
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
 def test_lines_too_long_for_shared_memory(dtype):
     x, source = whole_numbers(256, 70000, dtype=dtype), whole_numbers(256, 30000, dtype=dtype)

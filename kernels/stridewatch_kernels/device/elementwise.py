@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import triton.language as tl
 
-from stridewatch_kernels.device.addressing import offsets, program
+from stridewatch_kernels.device.addressing import program
 from stridewatch_kernels.device.launch import jit
 from stridewatch_kernels.device.numbers import narrow, unpack_scalar, widen
-from stridewatch_kernels.device.tiles import load, locate, place, store
+from stridewatch_kernels.device.tiles import load, place, store
 from stridewatch_kernels.plans.tiling import Tiling
 
 
@@ -29,37 +29,11 @@ class Product:
 
 
 @jit
-def _prefetch(x, at, plan: tl.constexpr):
-    access: tl.constexpr = plan.operands[1]
-    tile, row, col = at
-    k: tl.constexpr = plan.prefetch
-    if access.flipped:
-        j = tl.arange(0, 2 * plan.rows.block // k)[:, None]
-        row = offsets(tile, plan.rows.tile) * plan.rows.block + j // 2 * k + j % 2 * (k - 1)
-        row = tl.minimum(row, plan.rows.count - 1)
-        col = tl.minimum(col, plan.cols.count - 1)
-    else:
-        j = tl.arange(0, 2 * plan.cols.block // k)[None, :]
-        col = tl.minimum(
-            offsets(tile, plan.cols.tile) * plan.cols.block + j // 2 * k + j % 2 * (k - 1), plan.cols.count - 1
-        )
-        row = tl.minimum(row, plan.rows.count - 1)
-    p = x + locate((tile, row, col), access)
-    return tl.inline_asm_elementwise("ld.global.L2::256B.u8 $0, [$1];", "=r,l", [p], tl.int32, False, 1)
-
-
-@jit
 def tiled_copy(out: tl.tensor, x: tl.tensor, plan: tl.constexpr) -> None:
     at = place(program(plan.wide), plan)
-    if plan.prefetch:
-        junk = _prefetch(x, at, plan)
     value = load(x, at, plan, plan.operands[1])
     _issue_loads(plan.operands[1])
     store(out, at, plan, value)
-    if plan.prefetch:
-        tl.inline_asm_elementwise(
-            "{ .reg .pred p; setp.gt.u32 p, $1, 300; @p trap; mov.u32 $0, 0; }", "=r,r", [junk], tl.int32, False, 1
-        )
 
 
 @jit
@@ -73,12 +47,18 @@ def _issue_loads(access: tl.constexpr) -> None:
 def tiled_mul(out: tl.tensor, x: tl.tensor, y: tl.tensor, scalar: tl.int64, plan: tl.constexpr) -> None:
     tiling: tl.constexpr = plan.tiling
     at = place(program(tiling.wide), tiling)
-    left = load(x, at, tiling, tiling.operands[1])
-    if len(plan.paired) == 2:
-        right = _promote(load(y, at, tiling, tiling.operands[2]), plan.dtype)
+    if len(plan.paired) == 1:
+        left, right = load(x, at, tiling, tiling.operands[1]), unpack_scalar(scalar, plan.dtype)
+    elif tiling.operands[2].flipped:
+        # The compiler multiplies in the layout of the later load. If that is the output's, only one factor moves.
+        left = load(y, at, tiling, tiling.operands[2])
+        right = load(x, at, tiling, tiling.operands[1])
     else:
-        right = unpack_scalar(scalar, plan.dtype)
+        left = load(x, at, tiling, tiling.operands[1])
+        right = load(y, at, tiling, tiling.operands[2])
     _issue_loads(tiling.operands[-1])
+    if len(plan.paired) == 2:
+        right = _promote(right, plan.dtype)
     product = narrow(_promote(left, plan.dtype) * right, plan.dtype)
     if out.dtype.element_ty != plan.dtype:
         product = narrow(widen(product, out.dtype.element_ty), out.dtype.element_ty)

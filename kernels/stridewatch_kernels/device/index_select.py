@@ -22,12 +22,16 @@ def _select_tile(
     gather: tl.constexpr = plan.gather
     at = place(tile, gather.tiling)
     if plan.window:
-        lines = _load_lines(x, at, plan)
+        lines = _load_lines(x, at, 0, plan)
     position, live = positions(at, gather)
     which = read_index(index, position, live, plan.index_stride, gather)
     good = below(which, plan.slices)
     if plan.window:
-        value = tl.where(good, _pick(lines, which, plan), 0).to(lines.dtype)
+        spot = which.to(tl.int32)
+        value = _pick(lines, spot, plan)
+        for start in tl.range(plan.window, plan.slices, plan.window, loop_unroll_factor=1):
+            value = tl.where(spot >= start, _pick(_load_lines(x, at, start, plan), spot, plan), value)
+        value = tl.where(good, value, 0).to(lines.dtype)
     else:
         value = fetch(x, at, gather, gather.tiling.operands[1], which, live & good)
     store(out, at, gather.tiling, value)
@@ -35,11 +39,11 @@ def _select_tile(
 
 
 @jit
-def _load_lines(x: tl.tensor, at: tl.tuple, plan: tl.constexpr) -> tl.tensor:
-    """The tile's lines of the input, each whole along the indexed dim, as one flat list."""
+def _load_lines(x: tl.tensor, at: tl.tuple, first: tl.tensor, plan: tl.constexpr) -> tl.tensor:
+    """A window of each of the tile's lines of the input, as one flat list."""
     access: tl.constexpr = plan.gather.tiling.operands[1]
     start, live = locate(at, access), inside(at, plan.gather.tiling, access)
-    along = tl.arange(0, plan.window)[None, :].to(start.dtype)
+    along = (first + tl.arange(0, plan.window)[None, :]).to(start.dtype)
     where = start + along
     where = tl.max_contiguous(tl.multiple_of(where, (1, plan.window_vector)), (1, plan.window_vector))
     lines = tl.load(x + where, live & (along < plan.slices))
@@ -50,7 +54,7 @@ def _load_lines(x: tl.tensor, at: tl.tuple, plan: tl.constexpr) -> tl.tensor:
 def _pick(lines: tl.tensor, which: tl.tensor, plan: tl.constexpr) -> tl.tensor:
     """On a flat list, a gather goes through shared memory."""
     start = tl.arange(0, lines.numel // plan.window) * plan.window
-    spot = start[:, None] + (which.to(tl.int32) & (plan.window - 1))
+    spot = start[:, None] + (which & (plan.window - 1))
     return tl.reshape(tl.gather(lines, tl.reshape(spot, (spot.numel,)), 0), spot.shape)
 
 

@@ -25,9 +25,8 @@ def invert(work: tl.tensor, index: tl.tensor, source: tl.tensor, flag: tl.tensor
     rank = tl.where(name > 0, tl.atomic_add(work + tables.counts + target, 1, name > 0, sem="relaxed") + 1, 0)
     _link(work, target, name, rank, tables)
     report(flag, exists & ~good)
-    if tables.links > tables.sums:
-        if tl.max(rank) > tables.chain:
-            _spill(work, source, name.to(position.dtype) - 1, _claim_slots(work, target, rank, tables), plan)
+    if tables.links > tables.sums and tl.max(rank) > tables.chain:
+        _spill(work, source, name.to(position.dtype) - 1, _claim_slots(work, target, rank, tables), plan)
 
 
 @jit
@@ -55,12 +54,14 @@ def _claim_slots(work: tl.tensor, target: tl.tensor, rank: tl.tensor, tables: tl
     opened = tl.atomic_add(work + tables.opened + slot, 1, opens, sem="relaxed")
     tl.atomic_xchg(work + tables.slots + target, opened + 1, opens, sem="relaxed")
     while tl.max((spilled & (slot == 0)).to(tl.int32)) > 0:
-        slot = tl.where(spilled, tl.load(work + tables.slots + target, spilled, volatile=True), 0)
+        # Not a load: threads that hold copies of one element would each make their own, and could disagree.
+        slot = tl.where(spilled, tl.atomic_or(work + tables.slots + target, 0, spilled, sem="relaxed"), 0)
     return slot
 
 
 @jit
 def _spill(work: tl.tensor, source: tl.tensor, position: tl.tensor, slot: tl.tensor, plan: tl.constexpr) -> None:
+    """Add sources to their slots. Where a block's all go to one slot, they are summed first."""
     size: tl.constexpr = plan.tables.slice
     highest = tl.max(slot)
     shared = tl.min(tl.where(slot > 0, slot, highest)) == highest

@@ -1,6 +1,6 @@
 """Launching a planned kernel with little host time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, is_dataclass
 from typing import Any
 
@@ -8,7 +8,9 @@ import torch
 import triton
 import triton.language as tl
 
-INTERPRETED = bool(triton.knobs.runtime.interpret)
+_RUNTIME = triton.knobs.runtime
+_WORDS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+INTERPRETED = bool(_RUNTIME.interpret)
 
 
 def jit(function: Callable[..., object]) -> Any:
@@ -47,24 +49,35 @@ class Launch:
 
     The first call goes through Triton's dispatch, and later ones straight to the compiled code. So every call must
     bring the same dtypes, device and pointer alignments: whoever caches a Launch keys it on those.
+
+    `raw` says which arguments the kernel sees as integers of the same width, whatever their dtype.
     """
 
-    def __init__(self, kernel: Any, plan: Any, device: torch.device) -> None:
+    def __init__(self, kernel: Any, plan: Any, device: torch.device, raw: Collection[int] = ()) -> None:
         require_runnable(device)
-        self.kernel = kernel
-        self.plan = plan
-        self._index = device.index
-        self._compiled: Callable[..., None] | None = None
+        self.kernel, self.plan, self._raw = kernel, plan, raw
+        self._grid, self._device = (plan.programs, 1, 1), device.index
+        self._compiled: Any = None
 
-    def __call__(self, *arguments: object) -> None:
+    def __call__(self, *arguments: Any) -> None:
+        compiled = self._compiled
         if INTERPRETED:
-            self.kernel[(self.plan.programs,)](*arguments, self.plan)
-        elif torch.cuda.current_device() != self._index:
-            with torch.cuda.device(self._index):
+            self.kernel[self._grid](*self.typed(arguments), self.plan)
+        elif torch.cuda.current_device() != self._device:
+            with torch.cuda.device(self._device):
                 self(*arguments)
-        elif self._compiled is None:
-            grid = (self.plan.programs, 1, 1)
-            compiled = self.kernel[grid](*arguments, Constants(self.plan), num_warps=self.plan.warps, num_stages=1)
-            self._compiled = compiled[grid]
+        elif compiled is None:
+            self._compiled = self.kernel[self._grid](*self.typed(arguments), Constants(self.plan), **self.options)
+        elif getattr(hook := _RUNTIME.launch_enter_hook, "calls", hook):  # a profiler wants to hear of launches
+            compiled[self._grid](*arguments, self.plan)
         else:
-            self._compiled(*arguments, self.plan)
+            stream = torch._C._cuda_getCurrentRawStream(self._device)
+            code = compiled.function, compiled.packed_metadata
+            compiled.run(*self._grid, stream, *code, None, None, None, *arguments, self.plan)
+
+    @property
+    def options(self) -> dict[str, object]:
+        return {"num_warps": self.plan.warps, "num_stages": 1, "enable_fp_fusion": True}
+
+    def typed(self, arguments: Sequence[Any]) -> list[Any]:
+        return [one.view(_WORDS[one.itemsize]) if at in self._raw else one for at, one in enumerate(arguments)]

@@ -73,4 +73,4 @@ def load(base: tl.tensor, at: tl.tuple, plan: tl.constexpr, access: tl.constexpr
 @jit
 def store(base: tl.tensor, at: tl.tuple, plan: tl.constexpr, value: tl.tensor) -> None:
     access: tl.constexpr = plan.operands[0]
-    tl.store(pointers(base, locate(at, access), access), value, inside(at, plan, access), eviction_policy=access.policy)
+    tl.store(pointers(base, locate(at, access), access), value, inside(at, plan, access))

@@ -1,1 +1,1 @@
-"""A file an operator: it checks the arguments as torch does, asks for a plan and launches it. Not a public interface."""
+"""A file an operator: it checks its arguments, asks for a plan and launches it. Not a public interface."""

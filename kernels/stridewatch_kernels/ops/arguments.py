@@ -3,6 +3,7 @@
 import operator
 import warnings
 from collections.abc import Sequence
+from math import prod
 from typing import Any, NamedTuple
 
 import torch
@@ -11,7 +12,6 @@ from torch import Tensor
 from stridewatch_kernels.plans.geometry import VECTOR_BYTES, Operand
 
 CACHED_PLANS = 4096
-_WORDS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
 class Signature(NamedTuple):
@@ -28,7 +28,17 @@ class Signature(NamedTuple):
 
 
 def signature(tensor: Tensor) -> Signature:
-    return Signature(tensor.shape, tensor.stride(), tensor.dtype, tensor.device, tensor.data_ptr() % VECTOR_BYTES == 0)
+    fields = tensor.shape, tensor.stride(), tensor.dtype, tensor.device, tensor.data_ptr() % VECTOR_BYTES == 0
+    return tuple.__new__(Signature, fields)  # in half the time of Signature(*fields)
+
+
+def fresh(
+    shape: Sequence[int], dtype: torch.dtype, device: torch.device, strides: Sequence[int] | None = None
+) -> Signature:
+    """The signature that a new tensor will have, which spares every later call the time of reading it."""
+    if strides is None:
+        strides = [prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    return Signature(tuple(shape), tuple(strides), dtype, device, aligned=True)
 
 
 def plain(name: str, tensor: object) -> Tensor:
@@ -40,11 +50,9 @@ def plain(name: str, tensor: object) -> Tensor:
     return tensor.resolve_conj().resolve_neg() if tensor.is_conj() or tensor.is_neg() else tensor
 
 
-def words(tensor: Tensor) -> Tensor:
-    """The same memory as integers, for kernels that only move elements. A 16-byte element gains a last dim of 2."""
-    if tensor.itemsize > 8:
-        tensor = torch.view_as_real(tensor)
-    return tensor.view(_WORDS[tensor.itemsize])
+def halved(tensor: Tensor) -> Tensor:
+    """For kernels that only move elements: one of 16 bytes becomes a last dim of 2."""
+    return torch.view_as_real(tensor) if tensor.itemsize > 8 else tensor
 
 
 def wrap_dim(dim: int, rank: int) -> int:
@@ -54,7 +62,7 @@ def wrap_dim(dim: int, rank: int) -> int:
     return dim % rank
 
 
-def require_one_device(first: Tensor, *others: Tensor) -> None:
+def require_one_device(first: Tensor | Signature, *others: Tensor | Signature) -> None:
     for other in others:
         if other.device != first.device:
             raise RuntimeError(f"Expected all tensors to be on the same device, got {first.device} and {other.device}")
@@ -67,7 +75,10 @@ def require_dtype(name: str, tensor: Tensor, like: Tensor) -> None:
 
 def tracked(*values: object) -> bool:
     """Whether autograd must record a call with these arguments."""
-    return torch.is_grad_enabled() and any(getattr(value, "requires_grad", False) for value in values)
+    for value in values:
+        if value is not None and getattr(value, "requires_grad", False):
+            return torch.is_grad_enabled()
+    return False
 
 
 def differentiate(function: Any, out: Tensor | None, *arguments: object) -> Tensor:

@@ -59,7 +59,7 @@ def _number(alpha: Any, dtype: torch.dtype) -> complex:
     if not isinstance(alpha, int | float | Number):
         raise TypeError(f"alpha must be a number, not {type(alpha).__name__}")
     value: complex = alpha  # type: ignore[assignment]
-    if (value.imag and not dtype.is_complex) or (not (dtype.is_floating_point or dtype.is_complex) and value.real % 1):
+    if value.imag and not dtype.is_complex:
         raise RuntimeError(f"alpha {value} cannot be converted to {dtype}")
     return value
 
@@ -125,8 +125,8 @@ def _steps(out: Signature, x: Signature, dim: int, index: Signature, source: Sig
     def bind(kernel: Any, step: object) -> Launch | None:
         return None if step is None else Launch(kernel, step, x.device)
 
-    operands = (one.operand() for one in (out, x, source, index))
-    plan = plan_add(Addition(tuple(x.shape), dim, source.shape[dim], *operands, in_place=in_place))  # type: ignore[misc]
+    operands = out.operand(), x.operand(), source.operand(), index.operand()
+    plan = plan_add(Addition(tuple(x.shape), dim, source.shape[dim], *operands, in_place=in_place))
     return _Steps(
         plan.copy,
         bind(add_atomically, plan.atomically),
@@ -148,7 +148,7 @@ class _IndexAdd(torch.autograd.Function):
         return result
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         share = None
         if ctx.needs_input_grad[3]:
             share = index_select(grad, ctx.dim, ctx.saved_tensors[0])

@@ -1,7 +1,6 @@
 """`mul`: an elementwise product, with broadcasting and type promotion."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -25,20 +24,17 @@ def mul(input: Factor, other: Factor, *, out: Tensor | None = None) -> Tensor:
         return torch.mul(input, other, out=out)
     if arguments.tracked(input, other, out):
         return arguments.differentiate(_Mul, out, input, other)
-    dtype = torch.result_type(input, other)  # type: ignore[arg-type]
+    dtype = torch.result_type(input, other)
     factors, number = _sort_factors(input, other)
     inputs = tuple(map(signature, factors))
-    layout = _layout(inputs)
+    layout, launch = _prepare(inputs, dtype)
     if out is None:
-        out = torch.empty_strided(layout.shape, layout.strides, dtype=dtype, device=factors[0].device)
+        out = factors[0].new_empty_strided(layout.shape, layout.strides, dtype=dtype)
     else:
         _prepare_out(out, layout.shape, dtype, factors)
-    if out.numel():
         launch = _launch(signature(out), inputs, dtype)
-        tensors = [out, factors[0], factors[-1]]
-        if dtype.is_complex:
-            tensors = [arguments.words(tensor) if tensor.is_complex() else tensor for tensor in tensors]
-        launch(*tensors, 0 if number is None else scalar_bits(number, dtype))
+    if launch:
+        launch(out, factors[0], factors[-1], 0 if number is None else scalar_bits(number, dtype))
     return out
 
 
@@ -64,20 +60,19 @@ def _prepare_out(out: Tensor, shape: Sequence[int], dtype: torch.dtype, factors:
     arguments.require_apart(out, *(factor for factor in factors if not arguments.same_view(factor, out)))
 
 
-@dataclass(frozen=True)
-class _Layout:
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
-
-
 @lru_cache(CACHED_PLANS)
-def _layout(inputs: tuple[Signature, ...]) -> _Layout:
+def _prepare(inputs: tuple[Signature, ...], dtype: torch.dtype) -> tuple[Signature, Launch | None]:
+    """How a new result lies, and the launch that writes it."""
     shape = broadcast_shape([one.shape for one in inputs])
-    return _Layout(shape, result_strides(shape, [broadcast_strides(one.shape, one.strides, shape) for one in inputs]))
+    strides = result_strides(shape, [broadcast_strides(one.shape, one.strides, shape) for one in inputs])
+    out = arguments.fresh(shape, dtype, inputs[0].device, strides)
+    return out, _launch(out, inputs, dtype)
 
 
 @lru_cache(CACHED_PLANS)
-def _launch(out: Signature, inputs: tuple[Signature, ...], dtype: torch.dtype) -> Launch:
+def _launch(out: Signature, inputs: tuple[Signature, ...], dtype: torch.dtype) -> Launch | None:
+    if 0 in out.shape:
+        return None
     for used in (dtype, out.dtype, *(one.dtype for one in inputs)):
         if used not in ARITHMETIC and used != torch.complex64:
             raise NotImplementedError(f"mul is not implemented for {used}")
@@ -86,7 +81,8 @@ def _launch(out: Signature, inputs: tuple[Signature, ...], dtype: torch.dtype) -
     operands = [one.operand(broadcast_strides(one.shape, one.strides, out.shape)) for one in (out, *inputs)]
     paired = tuple(one.dtype.is_complex for one in inputs)
     plan = Product(plan_product(out.shape, operands), ARITHMETIC[dtype.to_real()], paired)
-    return Launch(tiled_complex_mul if dtype.is_complex else tiled_mul, plan, out.device)
+    raw = [at for at, one in enumerate((out, inputs[0], inputs[-1])) if one.dtype.is_complex]
+    return Launch(tiled_complex_mul if dtype.is_complex else tiled_mul, plan, out.device, raw)
 
 
 class _Mul(torch.autograd.Function):
@@ -97,7 +93,7 @@ class _Mul(torch.autograd.Function):
         return mul(*factors)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         def share(side: int) -> Tensor:
             own, other, number = ctx.saved_tensors[side], ctx.saved_tensors[1 - side], ctx.numbers[1 - side]
             product = mul(grad, number.conjugate() if other is None else other.conj()).sum_to_size(own.shape)

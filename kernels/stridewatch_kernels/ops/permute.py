@@ -10,41 +10,62 @@ from torch import Tensor
 from stridewatch_kernels.device.elementwise import tiled_copy
 from stridewatch_kernels.device.launch import Launch
 from stridewatch_kernels.device.packed import packed_copy
-from stridewatch_kernels.ops.arguments import CACHED_PLANS, Signature, differentiate, plain, signature, tracked, words
+from stridewatch_kernels.ops.arguments import (
+    CACHED_PLANS,
+    Signature,
+    differentiate,
+    fresh,
+    halved,
+    plain,
+    signature,
+    tracked,
+)
 from stridewatch_kernels.plans.elementwise import plan_copy
 from stridewatch_kernels.plans.packing import Packing
 
 
 def permute(x: Tensor, dims: Sequence[int]) -> Tensor:
     """Return `x.permute(dims)` as a new contiguous tensor."""
-    view = plain("x", x).permute(dims)
-    return differentiate(_Contiguous, None, view) if tracked(view) else _contiguous(view)
+    x = plain("x", x)
+    if tracked(x):
+        return differentiate(_Contiguous, None, x.permute(tuple(dims)))
+    shape, launch = _prepare(signature(x), *dims)
+    out = x.new_empty(shape)
+    if launch:
+        launch(out, x)
+    else:
+        copy_into(out, x.permute(tuple(dims)))
+    return out
 
 
 def copy_into(out: Tensor, x: Tensor) -> None:
     """Copy between tensors of one shape and dtype."""
     if out.numel():
-        out, x = words(out), words(x)
+        out, x = halved(out), halved(x)
         _launch(signature(out), signature(x))(out, x)
 
 
-def _contiguous(view: Tensor) -> Tensor:
-    out = torch.empty_like(view, memory_format=torch.contiguous_format)
-    copy_into(out, view)
-    return out
+@lru_cache(CACHED_PLANS, typed=True)
+def _prepare(x: Signature, *dims: int) -> tuple[tuple[int, ...], Launch | None]:
+    """The result's shape, and its launch unless it is empty or has 16-byte elements."""
+    view = torch.empty_strided(x.shape, x.strides, device="meta").permute(dims)
+    out = fresh(view.shape, x.dtype, x.device)
+    if not view.numel() or x.dtype.itemsize > 8:
+        return out.shape, None
+    return out.shape, _launch(out, x._replace(shape=view.shape, strides=view.stride()))
 
 
 @lru_cache(CACHED_PLANS)
 def _launch(out: Signature, x: Signature) -> Launch:
     plan = plan_copy(out.shape, out.operand(), x.operand())
-    return Launch(packed_copy if isinstance(plan, Packing) else tiled_copy, plan, x.device)
+    return Launch(packed_copy if isinstance(plan, Packing) else tiled_copy, plan, x.device, raw=(0, 1))
 
 
 class _Contiguous(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, view: Tensor) -> Tensor:
-        return _contiguous(view)
+        return permute(view, tuple(range(view.dim())))
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
         return grad

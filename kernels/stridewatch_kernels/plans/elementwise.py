@@ -26,25 +26,37 @@ from stridewatch_kernels.plans.tiling import Cut, Tiling, snug, tile
 
 _TRANSPOSE_BLOCKS = {1: (256, 128), 2: (128, 128), 4: (64, 64), 8: (32, 32)}
 _SKEW_FROM = 100  # columns; on fewer, the extra tile that a skew needs costs more than it saves
+_BEYOND_L2_BYTES = 64 * 2**20
+_ONE_WAVE_BYTES = 132 * 8 * 16384  # what an H100 holds at once in 16 KB tiles of 8 warps
 _FEW_TILES = 200  # under two for each multiprocessor
 
 
 def plan_copy(shape: Sequence[int], out: Operand, x: Operand) -> Tiling | Packing:
     dims = simplify(shape, [out, x])
     cut = choose_cut(dims, [out, x])
+    if extent(dims) * out.itemsize >= _BEYOND_L2_BYTES:
+        # Written lines then leave L2 before read ones do, which streams 1 to 2% faster.
+        cut = replace(cut, policies=("", "evict_last"))
     tiling = tile(dims, [out, x], cut)
-    size = out.itemsize
-    if not tiling.operands[1].flipped or not all(dim.strides[1] for dim in dims) or extent(dims) < 4096:
+    if not cut.rows or not all(dim.strides[1] for dim in dims) or extent(dims) < 4096:
         return tiling
-    stores, loads = (access.vector * size < VECTOR_BYTES for access in tiling.operands)
-    height, width = extent(cut.rows), extent(cut.cols)
-    narrow = stores and width < _SKEW_FROM and width & (width - 1)
-    shallow = loads and size < 4 and height < 64 and height & (height - 1)
-    if narrow or shallow or (size == 1 and stores):
-        packing = best_packing(dims, [out, x])
-        if size == 1 or (packing.write if narrow else packing.read).run * size >= 1024:
-            return packing
-    return tiling
+    return _packing_if_better(dims, [out, x], tiling) or tiling
+
+
+def _packing_if_better(dims: Sequence[Dim], operands: Sequence[Operand], tiling: Tiling) -> Packing | None:
+    """A tile does badly where a side is short and no power of two, since it can then move only single elements."""
+    size, height, width = operands[0].itemsize, tiling.rows.count, tiling.cols.count
+    if not tiling.operands[1].flipped:
+        return best_packing(dims, operands) if dims[0].size * size <= SECTOR_BYTES else None
+    single_stores, single_loads = (access.vector * size < VECTOR_BYTES for access in tiling.operands)
+    narrow = single_stores and width < _SKEW_FROM and width != ceil_pow2(width)
+    shallow = single_loads and size < 4 and height < 64 and height != ceil_pow2(height)
+    if not (narrow or shallow or (size == 1 and single_stores)):
+        return None
+    packing = best_packing(dims, operands)
+    long_runs = (packing.write if narrow else packing.read).run * size >= 1024
+    both_short = size == 2 and (fastest_first(dims, 1)[0].size < 64 if narrow else height < 8)
+    return packing if size == 1 or long_runs or both_short else None
 
 
 def plan_product(shape: Sequence[int], operands: Sequence[Operand]) -> Tiling:
@@ -61,7 +73,7 @@ def choose_cut(dims: Sequence[Dim], operands: Sequence[Operand]) -> Cut:
     orders = [[dim for dim in fastest_first(dims, number) if dim.strides[number]] for number in inputs]
     for order in orders:
         if dims[0] in order[1:]:
-            return _transpose(dims, order, size)
+            return _transpose(dims, order, size, all(_vectorizes(dims, operands, number) for number in inputs))
     for order in orders:
         if order and order[0] != dims[0] and dims[0].size >= WARP:  # one element serves a whole row
             block = snug(dims[0].size, 4096 // size)
@@ -75,7 +87,13 @@ def _flat(dims: Sequence[Dim], size: int) -> Cut:
     return Cut([], dims, 1, 2048 // size, 4).fitted()
 
 
-def _transpose(dims: Sequence[Dim], order: Sequence[Dim], size: int) -> Cut:
+def _vectorizes(dims: Sequence[Dim], operands: Sequence[Operand], number: int) -> bool:
+    """Whether every line of an operand starts on a 16-byte boundary."""
+    steps = gcd(*(dim.strides[number] for dim in dims if dim.strides[number] != 1))
+    return operands[number].aligned and steps * operands[number].itemsize % VECTOR_BYTES == 0
+
+
+def _transpose(dims: Sequence[Dim], order: Sequence[Dim], size: int, vectors: bool) -> Cut:
     """For an input whose fastest dim is not the output's."""
     rows, cols = _groups(dims, order, size, 1)
     height, width = extent(rows), extent(cols)
@@ -90,7 +108,11 @@ def _transpose(dims: Sequence[Dim], order: Sequence[Dim], size: int) -> Cut:
         return Cut(rows, cols, 64, 128 if size < 4 else 64, 8).fitted()
     down, across = _TRANSPOSE_BLOCKS[size]
     if extent(dims) < _FEW_TILES * down * across:
-        return Cut(rows, cols, down // 2, across // 2, 4).fitted()
+        return Cut(rows, cols, down // 2, across // 2, 4 if vectors else 8).fitted()
+    if size == 4 and extent(dims) * size <= _ONE_WAVE_BYTES:
+        return Cut(rows, cols, down, across, 8).fitted()
+    if size == 4 and len(dims) > 3:  # neighbouring tiles lie far apart, so each writes longer pieces
+        return Cut(rows, cols, down, 2 * across, 32).fitted()
     return Cut(rows, cols, down, across, 16).fitted()
 
 

@@ -135,7 +135,7 @@ def _by_element(task: Problem) -> Gather:
     lines = 2 if 2 * task.line_bytes <= RESIDENT_BYTES else 1
     held = lines * task.line_bytes
     warps = min(max(ceil_pow2(held // 1024), 4), 32)
-    length = warps * WARP * (8 if 2 * held > RESIDENT_BYTES else 4)
+    length = warps * WARP * (8 if 2 * held > RESIDENT_BYTES and task.itemsize < 8 else 4)
     cut = Cut(others, along, lines, length, warps, "cols", policies=("", "", "evict_first")).fitted()
     return gather(task, cut, strip=extent(others) >= 128 * cut.block_rows and held <= 2 * RESIDENT_BYTES)
 

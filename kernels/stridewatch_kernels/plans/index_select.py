@@ -30,7 +30,7 @@ from stridewatch_kernels.plans.tiling import Cut
 class Selection(GatherPlan):
     slices: int  # the input's extent along the indexed dim
     index_stride: int
-    window: int = 0  # if not 0, whole lines of the input, padded to this length, are staged in shared memory
+    window: int = 0  # if not 0, the input's lines pass through shared memory, this many elements at a time
     window_vector: int = 1
 
 
@@ -59,9 +59,8 @@ def plan_select(
         cut = slab_cut(task, [1], 8192)
         return None, Selection(gather(task, cut), slices, index.strides[0])
     if index.itemsize == 8 and count >= 8192 and prod(shape) >= 128 * count and slices < INT32_ROOM:
-        return Shortening(count, index.strides[0], slices), _by_element(
-            problem(shape, dim, operands, Operand((1,), 4)), 1
-        )
+        shortened = problem(shape, dim, operands, Operand((1,), 4))
+        return Shortening(count, index.strides[0], slices), _by_element(shortened, 1)
     return None, _by_element(task, index.strides[0])
 
 
@@ -70,19 +69,25 @@ def _by_element(task: Problem, index_stride: int) -> Selection:
     x, size = task.operands[1], task.itemsize
     along, others = task.lines(0)
     if not task.along_index(0):
-        cut = Cut(along, others, 2048, min(SECTOR_BYTES // size, 16), 32, "rows").fitted()
-        return Selection(gather(task, cut, strip=extent(others) >= 128 * cut.block_cols), x.slices, index_stride)
-    window, count = ceil_pow2(x.slices), ceil_pow2(extent(along))
+        width = min(SECTOR_BYTES // size, 16)
+        length = min(max(floor_pow2(extent(task.dims) // width // 256), 128), 2048)  # leave 256 programs, if possible
+        cut = Cut(along, others, length, width, min(length // WARP, 32), "rows").fitted()
+        strip = length == 2048 and extent(others) >= 128 * cut.block_cols
+        return Selection(gather(task, cut, strip), x.slices, index_stride)
     dense = extent(along) * SECTOR_BYTES >= task.line_bytes
-    if dense and x.step == 1 and window >= WARP and window * size <= RESIDENT_BYTES and window <= 65536:
-        lines = max(8192 // size // max(window, count), 1)
-        cut = Cut(others, along, lines, min(count, 32768 if size < 4 else 16384), 1, "cols").fitted()
-        elements = cut.block_rows * max(window, 2 * cut.block_cols)
-        cut = Cut(others, along, cut.block_rows, cut.block_cols, min(floor_pow2(elements // 512), 32), "cols")
-        vector = gcd(x.vector, x.slices, *(dim.strides[1] for dim in others))
-        return Selection(gather(task, cut), x.slices, index_stride, window, vector)
-    if dense and task.line_bytes > RESIDENT_BYTES // 2 and extent(others) >= 128:
-        return Selection(
-            gather(task, Cut(others, along, 1, 16384, 32, "cols").fitted(), strip=True), x.slices, index_stride
-        )
+    if dense and x.step == 1 and WARP <= x.slices <= 3 * RESIDENT_BYTES // max(size, 2):
+        return _windowed(task, index_stride)
     return Selection(gather(task, Cut(others, along, 1, 1024, 4, "cols").fitted()), x.slices, index_stride)
+
+
+def _windowed(task: Problem, index_stride: int) -> Selection:
+    """Shared memory serves scattered reads several times as fast as L1. Registers bound a window and a tile."""
+    x, size = task.operands[1], task.itemsize
+    along, others = task.lines(0)
+    window = min(ceil_pow2(x.slices), RESIDENT_BYTES // max(size, 2))
+    width = min(ceil_pow2(extent(along)), RESIDENT_BYTES // 2 // max(size, 2 if window >= x.slices else 4))
+    height = min(max(8192 // size // max(window, width), 1), ceil_pow2(extent(others)))
+    vector = gcd(x.vector, x.slices, *(dim.strides[1] for dim in others))
+    warps = min(floor_pow2(height * max(window, 2 * width) // (512 if vector > 1 else 256)), 32)
+    tiles = gather(task, Cut(others, along, height, width, warps, "cols"))
+    return Selection(tiles, x.slices, index_stride, window, vector)

@@ -80,7 +80,6 @@ class Tiling:
     warps: int
     wide: bool  # whether offsets need 64 bits
     skew: int  # if not 0, each row's columns are moved so that its stores start on a multiple of this many elements
-    prefetch: int = 0
 
 
 def tile(dims: Sequence[Dim], operands: Sequence[Operand], cut: Cut, indexed: Dim | None = None) -> Tiling:

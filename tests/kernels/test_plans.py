@@ -1,0 +1,87 @@
+"""The planners, with no kernel run. The interpreter ignores alignment hints, so their truth is checked here."""
+
+import random
+
+import numpy as np
+import pytest
+
+from stridewatch_kernels.plans.elementwise import plan_copy
+from stridewatch_kernels.plans.geometry import Operand
+from stridewatch_kernels.plans.index_add import Addition, plan_add
+from stridewatch_kernels.plans.index_select import plan_select
+from stridewatch_kernels.plans.packing import Packing
+from tests.kernels.problems import shape_of, strides_of
+
+
+def contiguous(shape, size):
+    return Operand(tuple(int(np.prod(shape[axis + 1 :])) for axis in range(len(shape))), size)
+
+
+def drawn(rng, shape, size, writable=False):
+    return Operand(tuple(strides_of(rng, shape, writable)), size, rng.random() < 0.8)
+
+
+def offsets(walk, count):
+    position, total = np.arange(count), np.zeros(count, dtype=np.int64)
+    for size, stride in zip(walk.sizes, walk.strides, strict=True):
+        position, digit = np.divmod(position, size)
+        total += digit * stride
+    return total
+
+
+def assert_vectors_are_safe(tiling, operands):
+    for access, operand in zip(tiling.operands, operands, strict=False):
+        rows, cols = offsets(access.rows, tiling.rows.count), offsets(access.cols, tiling.cols.count)
+        along, other = (rows, cols) if access.flipped else (cols, rows)
+        assert access.vector == 1 or operand.aligned
+        vectors = along.reshape(-1, access.vector)
+        assert (np.diff(vectors) == 1).all()
+        starts = np.concatenate([vectors[:, 0], other, offsets(access.batch, tiling.programs), [access.step]])
+        assert not (starts % access.vector).any()
+
+
+@pytest.mark.parametrize("seed", range(300))
+def test_claimed_vectors_are_aligned_and_contiguous(seed):
+    rng = random.Random(seed)
+    shape, size = shape_of(rng, 300_000), rng.choice([1, 2, 4, 8])
+    out, x, dim = drawn(rng, shape, size, writable=True), drawn(rng, shape, size), rng.randrange(len(shape))
+    copy = plan_copy(shape, contiguous(shape, size), x)
+    if isinstance(copy, Packing):
+        assert copy.read.vector == 1 or x.aligned
+        for side in (copy.read, copy.write):
+            vectors = offsets(side.inner, side.count).reshape(-1, side.vector)
+            assert (np.diff(vectors) == 1).all()
+            assert not (np.concatenate([vectors[:, 0], offsets(side.origin, copy.programs)]) % side.vector).any()
+    else:
+        assert_vectors_are_safe(copy, [contiguous(shape, size), x])
+    index, source = Operand((1,), 8), drawn(rng, shape, size)
+    assert_vectors_are_safe(plan_select(shape, dim, shape[dim], out, x, index)[1].gather.tiling, [out, x])
+    add = plan_add(Addition(tuple(shape), dim, shape[dim], out, x, source, index, in_place=False))
+    for step in filter(None, [add.atomically, add.by_target, add.by_source, add.untouched]):
+        assert_vectors_are_safe(step.gather.tiling, [out, source] if add.copy else [out, source, x])
+
+
+def transpose(rows, cols, size):
+    return plan_copy((cols, rows), contiguous((cols, rows), size), Operand((1, cols), size))
+
+
+def test_a_transpose_coalesces_both_ways():
+    out, x = transpose(4096, 2048, 2).operands
+    assert (out.flipped, out.vector, x.flipped, x.vector) == (False, 8, True, 8)
+
+
+def test_odd_rows_are_skewed_and_short_ones_packed():
+    assert transpose(4097, 2047, 2).skew == 16
+    assert isinstance(transpose(100_000, 3, 1), Packing)
+
+
+def test_offsets_widen_only_when_they_must():
+    assert not transpose(2**15, 2**15, 1).wide
+    assert transpose(2**16, 2**15, 1).wide
+
+
+def test_a_transposed_source_is_read_along_its_lines():
+    whole, source = contiguous((4096, 4096), 4), Operand((1, 2048), 4)
+    plan = plan_add(Addition((4096, 4096), 0, 2048, whole, whole, source, Operand((1,), 8), in_place=False))
+    assert not plan.copy
+    assert plan.by_source.gather.tiling.operands[4].vector == 4
