@@ -28,10 +28,10 @@ def report_html(run: Run, base: Run | None = None) -> str:
     def case_url(position: int | None) -> str | None:
         return f"#case-{position}" if position in detailed else None
 
-    whole, worst = grids_of(sheet), findings.worst_position(verdict)
-    first = whole.choose(position=worst).topic
+    whole, suspects = grids_of(sheet), findings.suspects(verdict)
+    first = whole.choose(position=next(iter(suspects), None)).topic
     grids = [whole.choose(topic) for topic in sorted(whole.topics, key=lambda topic: topic != first)]
-    rows = [grid.row_to_chart(worst) for grid in grids[:_MOST_CHARTS]]
+    rows = [grid.row_to_chart(suspects, sheet.statuses) for grid in grids[:_MOST_CHARTS]]
     failing = findings.failing_positions(verdict)
     # A browser reads every line ending as a line feed before it hashes an inline script.
     inline = {name: "\n".join(asset.read().decode().split("\r\n")) for name, asset in ASSETS.items()}

@@ -78,6 +78,15 @@ def test_a_run_shows_its_findings_then_impls_by_layout(regressed, visit):
     assert triton["y"][1] == pytest.approx(8 * triton["y"][0], rel=0.02)
 
 
+def test_the_chart_shows_timed_cases_where_the_worst_finding_is_on_an_untimed_one(project, visit):
+    run = sweeps.sweep(0, slowdown=8)
+    case = {"op": "index_add", "impl": "triton", "params": {"shape": [2, 2], "layout": "contiguous"}}
+    run["results"].append({"case": case, "status": "incorrect"})
+    assert project.post(run).findings[0].kind == "incorrect"
+    (chart,) = visit(project).read(f"runs/{run['id']}").figures
+    assert "4096x4096" in chart["data"][0]["hovertext"][0]
+
+
 def test_the_matrix_colours_by_copy_or_reference_and_a_cell_opens_its_case(regressed, visit):
     visitor, path = visit(regressed.project), f"{regressed.page}/matrix"
     page = visitor.read(path)

@@ -86,12 +86,13 @@ def overview(opened: Opened, op: str = "", problem: str = "") -> Response:
     sheet, verdict = opened.sheet, opened.verdict
     if sheet is None or verdict is None:
         return opened.waiting()
-    worst = findings.worst_position(verdict)
+    suspects = findings.suspects(verdict)
+    worst = next(iter(suspects), None)
     grids = grids_of(sheet)
     grid = grids.choose(op, worst)
-    row = problem if problem in grid.rows else grid.row_to_chart(worst)
-    suspect = sheet.entries[worst].impl if worst is not None and grid.row_of(worst) else grid.impls[0]
-    rows, impls = grid.rows_around(row, _PREVIEW_ROWS), grid.impls[:_MOST_IMPLS] if grid.flat else [suspect]
+    row = problem if problem in grid.rows else grid.row_to_chart(suspects, sheet.statuses)
+    culprit = sheet.entries[worst].impl if worst is not None and grid.row_of(worst) else grid.impls[0]
+    rows, impls = grid.rows_around(row, _PREVIEW_ROWS), grid.impls[:_MOST_IMPLS] if grid.flat else [culprit]
     return opened.page(
         "run.html",
         sections=findings.sections(verdict, sheet.catalog),
@@ -111,7 +112,7 @@ def matrix(opened: Opened, op: str = "", colour: str = "", q: str = "") -> Respo
     grids = grids_of(sheet, q)
     if not grids.topics:
         return opened.page("run_matrix.html", topics=[], matrix=None)
-    grid = grids.choose(op, findings.worst_position(opened.verdict))
+    grid = grids.choose(op, next(iter(findings.suspects(opened.verdict)), None))
     impls = grid.impls[:_MOST_IMPLS]
     width = len(impls) * min(len(grid.columns), MOST_COLUMNS)
     pager = Pager(opened.visit.here, len(grid.rows), max(5, min(60, _MATRIX_CELLS // width)))

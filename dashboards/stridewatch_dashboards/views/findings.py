@@ -93,10 +93,9 @@ def _counted(findings: list[Finding]) -> Group:
     return Group(first.kind, findings, f"{first.case.op} [{first.case.impl}]: {counted(len(findings), 'case')}")
 
 
-def worst_position(verdict: Verdict | None) -> int | None:
-    """The result that a reader should look at first."""
-    positions = (one.finding.position for one in listed(verdict)) if verdict else ()
-    return next((position for position in positions if position is not None), None)
+def suspects(verdict: Verdict | None) -> list[int]:
+    """The positions of the results that have findings, in the order that a reader should look at them."""
+    return [one.finding.position for one in listed(verdict) if one.finding.position is not None] if verdict else []
 
 
 def failing_positions(verdict: Verdict | None) -> set[int | None]:

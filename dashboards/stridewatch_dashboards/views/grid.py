@@ -1,7 +1,7 @@
 """Laying one operator's results out as problems (shape, dtype) against arrangements (layout, permutation)."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -41,13 +41,15 @@ class Grid:
         """Those in which it has a cell."""
         return [column for column in self.columns if any((impl, row, column) in self.cells for impl in self.impls)]
 
-    def row_to_chart(self, position: int | None) -> str:
-        """A position's row, unless that has no other layouts to show; else the fullest."""
-        sizes = Counter(row for _, row, _ in self.cells)
-        own = self.row_of(position)
-        if own is not None and (self.flat or len(self.columns_of(own)) > 1):
-            return own
-        return self.rows[0] if self.flat else max(reversed(self.rows), key=sizes.__getitem__)
+    def row_to_chart(self, suspects: Iterable[int], statuses: Sequence[str]) -> str:
+        """The first suspect's row that has layouts to set side by side, else the row with the most timed ones."""
+        rows, timed = {}, defaultdict(set)
+        for (_, row, column), position in self.cells.items():
+            rows[position] = row
+            if statuses[position] == "ok":
+                timed[row].add(column)
+        telling = (rows[at] for at in suspects if at in rows and len(timed[rows[at]]) >= min(2, len(self.columns)))
+        return next(telling, None) or max(self.rows, key=lambda row: len(timed[row]))
 
     def impls_as_rows(self, row: str) -> "Grid":
         """One problem, with a row for each impl."""
