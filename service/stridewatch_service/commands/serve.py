@@ -18,6 +18,9 @@ from stridewatch_service.database.signals import Signals
 from stridewatch_service.operations.logs import start_logging
 from stridewatch_service.tokens.actions import ensure_admin_token
 
+# Longer than clients and proxies keep an idle connection, so that none sends a request on one that is closing.
+_KEEP_ALIVE = 75
+
 
 class _Server(uvicorn.Server):
     """Ends the long polls first, since uvicorn waits for every request before it stops."""
@@ -86,6 +89,11 @@ def command(
             f"Stridewatch is at http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}", flush=True
         )
         config = uvicorn.Config(
-            app, log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=10
+            app,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_graceful_shutdown=10,
+            timeout_keep_alive=_KEEP_ALIVE,
         )
         _Server(config, app.state.signals).run([listener])

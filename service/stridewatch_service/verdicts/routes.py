@@ -9,13 +9,18 @@ from fastapi.responses import JSONResponse
 from stridewatch.schema.verdict import Verdict
 from stridewatch_service.runs.queries import get_run
 from stridewatch_service.tokens.access import Access, Right
-from stridewatch_service.tokens.dependencies import Reader, Writer, needs_briefly
+from stridewatch_service.tokens.dependencies import Writer, needs_briefly
 from stridewatch_service.verdicts import actions, comparing, queries
 from stridewatch_service.web.dependencies import DatabaseDep, SessionDep, SignalsDep
+from stridewatch_service.web.turns import Turns
 
 router = APIRouter(prefix="/projects/{project}", tags=["verdicts"])
 
 _LONGEST_WAIT = 300
+# Each has a whole run in memory and keeps the interpreter busy, so two at once would be no quicker.
+_COMPARISONS = Turns(1, patience=45)
+
+BriefReader = Annotated[Access, Depends(needs_briefly(Right.READ))]
 Named = Annotated[str, Query(description="A run id, a commit, a branch or a tag.")]
 
 
@@ -25,7 +30,7 @@ Named = Annotated[str, Query(description="A run id, a commit, a branch or a tag.
 async def read_verdict(
     database: DatabaseDep,
     signals: SignalsDep,
-    access: Annotated[Access, Depends(needs_briefly(Right.READ))],
+    access: BriefReader,
     run_id: UUID,
     wait: Annotated[float, Query(ge=0, description=f"Seconds to wait for it, up to {_LONGEST_WAIT}.")] = 5,
 ) -> Response:
@@ -44,6 +49,7 @@ def judge_again(session: SessionDep, access: Writer, run_id: UUID) -> None:
 
 
 @router.get("/compare")
-def compare(session: SessionDep, access: Reader, base: Named, head: Named) -> Verdict:
+async def compare(database: DatabaseDep, access: BriefReader, base: Named, head: Named) -> Verdict:
     """The verdict on one run against another alone. Nothing is stored."""
-    return comparing.compare(session, access.project, base, head)
+    async with _COMPARISONS.take():
+        return await database.run(lambda session: comparing.compare(session, access.project, base, head))
