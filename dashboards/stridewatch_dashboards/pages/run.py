@@ -127,6 +127,7 @@ def matrix(opened: Opened, op: str = "", colour: str = "", q: str = "") -> Respo
 
 
 @router.get("/findings")
+@router.get("/verdict")
 def all_findings(opened: Opened, standing: str = "", kind: str = "", q: str = "") -> Response:
     if opened.verdict is None:
         return opened.waiting()
