@@ -38,6 +38,10 @@ def test_outliers_are_not_changes(seed):
     assert detect(values) == []
 
 
+def test_a_flat_level_counts_however_long_the_history_around_it():
+    assert steps(noisy([100] * 2000 + [150] * 12 + [100] * 2000)) == [2000, 2012]
+
+
 def test_an_outlier_hides_no_step_in_a_short_series():
     assert steps([41.0, 41.2, 40.9, 55.0, 41.1, 41.0, 44.1, 44.0, 44.2, 43.9]) == [6]
 
