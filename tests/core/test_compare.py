@@ -71,6 +71,17 @@ def test_of_several_runs_the_last_comparable_one_is_the_base(compare):
     assert "holds 3 runs" in output
 
 
+def test_every_suite_and_device_of_a_file_is_judged(compare):
+    def file(first):
+        other_gpu = {"kind": "cuda", "model": "A100"}
+        return "\n".join(map(json.dumps, [run([result(first)], device=other_gpu), run(), run(suite="mul")]))
+
+    assert compare(file(100), file(100))[0] == 0
+    status, output = compare(file(100), file(300), flags=["--json"])
+    [finding] = json.loads(output)["findings"]
+    assert (status, finding["message"][:8]) == (1, "On A100,")
+
+
 def printed(verdict, terminal=False):
     console = Console(file=io.StringIO(), width=80, force_terminal=terminal, color_system=None)
     print_verdict(verdict, console)

@@ -65,7 +65,7 @@ def _skipped(reason: str | None) -> str:
 
 def _on_warnings(evidence: Evidence) -> Iterator[str]:
     for warning in evidence.run.warnings[:_MOST_WARNINGS]:
-        yield f"the runner warned: {quote(warning)}"
+        yield warning if evidence.run.source == "imported" and warning else f"the runner warned: {quote(warning)}"
     warnings = Counter(warning for result in evidence.run.results for warning in result.warnings)
     for warning, count in warnings.most_common(_MOST_WARNINGS):
         yield f"the runner warned of {counted(count, 'case')}: {quote(warning)}"

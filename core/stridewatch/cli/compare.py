@@ -6,12 +6,14 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from stridewatch.analysis.judge import judge, past_of
+from stridewatch.analysis.judge import decide, judge, past_of
+from stridewatch.analysis.past import Past
 from stridewatch.cli.options import JsonOption, StrictOption
 from stridewatch.errors import InputError
 from stridewatch.importers import load_runs
 from stridewatch.reports.terminal import exit_code, print_verdict
 from stridewatch.schema.run import Run
+from stridewatch.schema.verdict import Verdict
 
 
 def command(
@@ -23,23 +25,41 @@ def command(
     if len(files) > 2:
         raise InputError(f"compare takes one or two files, not {len(files)}")
     *bases, runs = map(load_runs, files)
-    run = runs[-1]
-    verdict = judge(run, past_of(_base_for(run, bases[0]), run) if bases else None)
+    heads = list({_stream(run): run for run in runs}.values())
+    pasts = _pasts(heads, bases[0]) if bases else [None] * len(heads)
+    verdict = _together(heads, list(map(judge, heads, pasts)))
     for path, held in zip(files, (*bases, runs), strict=True):
         if len(held) > 1:
-            verdict.notes.append(f"{path.name} holds {len(held):,} runs; only the last that could be used was.")
+            verdict.notes.append(f"{path.name} holds {len(held):,} runs; the last of each suite and device was used.")
     if as_json:
         typer.echo(verdict.model_dump_json())
     else:
-        print_verdict(verdict, Console(), [result.case for result in run.results])
+        print_verdict(verdict, Console(), [result.case for run in heads for result in run.results])
     raise typer.Exit(exit_code(verdict, strict))
 
 
-def _base_for(run: Run, bases: list[Run]) -> Run:
-    """The last of a file's runs that is most like `run`. If even that cannot be compared, `past_of` says why."""
+def _stream(run: Run) -> tuple[str, str, str, str | None]:
+    return run.timer, run.device.model, run.environment, run.suite
 
-    def likeness(base: Run) -> tuple[bool, bool]:
-        comparable = (base.timer, base.device.model, base.environment) == (run.timer, run.device.model, run.environment)
-        return comparable, base.suite == run.suite
 
-    return max(reversed(bases), key=likeness)
+def _pasts(heads: list[Run], bases: list[Run]) -> list[Past | None]:
+    """Each run's past is the last base of its stream. Where none has one, the suite's name is let go."""
+    latest = {_stream(base): base for base in bases}
+    if any(_stream(head) in latest for head in heads):
+        return [past_of(latest[_stream(head)], head) if _stream(head) in latest else None for head in heads]
+    comparable = {_stream(base)[:-1]: base for base in bases}
+    # If even that leaves nothing to compare with, `past_of` says why.
+    return [past_of(comparable.get(_stream(head)[:-1], bases[-1]), head) for head in heads]
+
+
+def _together(runs: list[Run], verdicts: list[Verdict]) -> Verdict:
+    if len(verdicts) == 1:
+        return verdicts[0]
+    several_devices = len({run.device.model for run in runs}) > 1
+    for run, verdict in zip(runs, verdicts, strict=True):
+        for finding in verdict.findings + verdict.doubts if several_devices else ():
+            finding.message = f"On {run.device.model}, {finding.message}"
+    findings = sorted((finding for verdict in verdicts for finding in verdict.findings), key=lambda f: not f.fails)
+    doubts = [doubt for verdict in verdicts for doubt in verdict.doubts]
+    notes = list(dict.fromkeys(note for verdict in verdicts for note in verdict.notes))
+    return Verdict(status=decide(findings, doubts), findings=findings, doubts=doubts, notes=notes)
