@@ -1,6 +1,9 @@
 """The errors that a user can act on. The CLI prints each as one line and exits 2."""
 
-from pydantic import ValidationError
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # `--help` and `detect` start without pydantic
+    from pydantic import ValidationError
 
 
 class StridewatchError(Exception):
@@ -29,7 +32,7 @@ def field_path(location: tuple[int | str, ...]) -> str:
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part[:80]}" for part in location).lstrip(".")
 
 
-def describe_invalid(error: ValidationError, most: int = 3) -> str:
+def describe_invalid(error: "ValidationError", most: int = 3) -> str:
     """Name the first few invalid fields on one line, without echoing their values."""
     problems = error.errors(include_input=False, include_url=False, include_context=False)
     parts = [

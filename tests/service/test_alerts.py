@@ -166,7 +166,7 @@ def test_triage_rules_and_slower_from_the_command_line(main, project, client, tm
     [alert] = client.alerts()
     assert "transposed" in say("alerts", "list")
     say("alerts", "acknowledge", alert.id, "--note", "[bold]on it\x1b[31m")
-    assert "admin: acknowledged. [bold]on it [31m" in say("alerts", "show", alert.id)
+    assert "admin: acknowledged. [bold]on it\\x1b[31m" in say("alerts", "show", alert.id)
     slower = [json.loads(line) for line in say("slower", "--since", sha("m1")[:8], "--json").splitlines()]
     assert [one["series"]["case"]["params"]["dtype"] for one in slower] == ["float16", "float16"]
     say("rules", "threshold", "index_add", "1.8", "--until", "14d")

@@ -23,6 +23,7 @@ from stridewatch.importers.options import Options
 from stridewatch.importers.placing import Placer
 from stridewatch.importers.registry import IMPORTERS
 from stridewatch.importers.report import describe_batch, plural
+from stridewatch.reports.plain import one_line
 from stridewatch.runfiles import dump_run
 from stridewatch.schema.base import Label
 from stridewatch.schema.run import Run
@@ -134,20 +135,15 @@ def _direction(way: str) -> Better:
     return _DIRECTIONS[way.lower()]
 
 
-def _printable(text: str) -> str:
-    """A file's text must not drive the terminal."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
-
-
 def _say(lines: Iterable[str]) -> None:
     for line in lines:
-        print(_printable(line), file=sys.stderr)
+        print(one_line(line), file=sys.stderr)
 
 
 def _read(paths: list[Path], options: Options) -> Batch:
     batch = read_all(paths, options)
     if len(batch.problems) == 1:
-        raise InputError(_printable(f"{batch.problems[0]}; nothing was imported"))
+        raise InputError(one_line(f"{batch.problems[0]}; nothing was imported"))
     if batch.problems:
         _say(map(str, batch.problems))
         raise InputError(f"{len(batch.problems)} files cannot be read; nothing was imported")
@@ -174,7 +170,7 @@ def _restore(path: Path, url: str | None, project: str | None) -> None:
     with Client(url, project=project) as client, _progress() as progress:
         task = progress.add_task("", total=None)
         summary = archive.restore(path, client, lambda: progress.advance(task))
-    print(_printable(summary))
+    print(one_line(summary))
 
 
 def _progress() -> Progress:

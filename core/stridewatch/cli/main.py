@@ -9,6 +9,7 @@ import typer
 
 from stridewatch.cli.registry import COMMANDS, Command
 from stridewatch.errors import InputError, StridewatchError
+from stridewatch.reports.plain import one_line
 
 COULD_NOT_TELL = 2
 
@@ -62,7 +63,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         _run(list(sys.argv[1:] if arguments is None else arguments))
     except StridewatchError as error:
-        print(f"stridewatch: {error}", file=sys.stderr)
+        print(f"stridewatch: {one_line(str(error))}", file=sys.stderr)
         sys.exit(COULD_NOT_TELL)
     except Exception:
         # Python's own status for an uncaught error is 1, which CI would read as a failed verdict.

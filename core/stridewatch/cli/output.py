@@ -1,6 +1,5 @@
 """Printing lists, with users' text kept as text."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
@@ -10,15 +9,14 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from stridewatch.errors import InputError, describe_invalid
+from stridewatch.reports.plain import one_line
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
-
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def plain(value: object) -> str:
     """A value on one line, with nothing that a terminal would act on."""
-    return "" if value is None else _CONTROL.sub(" ", str(value))
+    return "" if value is None else one_line(str(value))
 
 
 def print_list(

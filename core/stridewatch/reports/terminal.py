@@ -9,6 +9,7 @@ from rich.text import Text
 
 from stridewatch.analysis.grouping import Group, group
 from stridewatch.analysis.wording import counted
+from stridewatch.reports.plain import one_line
 from stridewatch.schema.case import Case
 from stridewatch.schema.verdict import BaselineRef, Finding, Verdict
 
@@ -22,7 +23,6 @@ _RELATIONS = {
     "chosen": "as given",
 }
 _MOST_GROUPS = 12
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _LOG_COMMAND = re.compile(r"(^\s*:(?=:)|##(?=\[))")
 
 
@@ -108,5 +108,4 @@ def _line(console: Console, text: str, style: str = "", indent: int = 0) -> None
 
 def _plain(text: str) -> str:
     """Users' text must not move the cursor, start a line or reorder one, nor pass for a CI runner's log command."""
-    text = _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
-    return _LOG_COMMAND.sub(r"\1\\", text)
+    return _LOG_COMMAND.sub(r"\1\\", one_line(text))
