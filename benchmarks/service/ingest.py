@@ -1,6 +1,6 @@
 """Ingest, analysis, the time from a post to its verdict, and storage.
 
-python -m benchmarks.service.ingest [ingest] [verdict] [storage]
+python -m benchmarks.service.ingest [ingest] [analysis] [verdict] [storage]
 """
 
 import contextlib
@@ -28,6 +28,7 @@ from tests.service_fixtures import Project, Service
 
 ROUNDS = 5
 RESULTS_A_ROUND = 30_000
+BURST = 200_000
 STORED = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"
 
 
@@ -51,20 +52,32 @@ def ingest(report, folder, cluster):
     with Service(folder, env=serving(url)) as service, bare_endpoint(new_database(cluster, "bare")) as bare:
         for size in (500, 5000):
             library, http, runs = Library(size), Project(service).http, RESULTS_A_ROUND // size
-            ours, ceiling, analysed = [], [], []
+            ours, ceiling = [], []
             for turn in range(ROUNDS):
                 bodies = [library.body(turn * runs + n) for n in range(runs)]
                 ceiling.append(rate(bare, bodies))
-                start = time.perf_counter()
                 ours.append(rate(http, bodies))
                 drain(url)
-                analysed.append(RESULTS_A_ROUND / (time.perf_counter() - start))
             ratio = statistics.median(one / other for one, other in zip(ours, ceiling, strict=True))
             report.note(f"runs of {size:,}: the bare endpoint", statistics.median(ceiling), "/s")
             report.note(f"runs of {size:,}: ingest", statistics.median(ours), "/s")
             report.at_least(f"runs of {size:,}: ingest over the bare endpoint", ratio, 1 / 3)
-            report.at_least(f"runs of {size:,}: stored, judged and examined", statistics.median(analysed), 5000, "/s")
         report.at_most("peak memory", peak_memory(service.process.pid), 300, "MB")
+
+
+def analysis(report, folder, cluster):
+    """From the first post of a long burst until the last run has been judged and searched for change points."""
+    url = new_database(cluster, "analysis")
+    with Service(folder, env=serving(url)) as service:
+        for size in (500, 5000):
+            bodies, http = [Library(size).body(n) for n in range(BURST // size)], Project(service).http
+            start = time.perf_counter()
+            for body in bodies:
+                post(http, body)
+            drain(url)
+            report.at_least(
+                f"runs of {size:,}: stored, judged and examined", BURST / (time.perf_counter() - start), 5000, "/s"
+            )
 
 
 def verdict(report, folder, cluster):
@@ -106,7 +119,7 @@ def storage(report, folder, cluster):
 
 
 def main():
-    parts, report = {part.__name__: part for part in (ingest, verdict, storage)}, Report()
+    parts, report = {part.__name__: part for part in (ingest, analysis, verdict, storage)}, Report()
     if set(sys.argv[1:]) - set(parts):
         sys.exit(__doc__)
     with workspace() as (folder, cluster):
