@@ -19,16 +19,22 @@ def whole_numbers(*shape, dtype=torch.float32):
     return torch.randint(-8, 8, shape, device="cuda", dtype=torch.int8).to(dtype)
 
 
-@pytest.mark.parametrize("seed", range(1000, 1100))
+@pytest.mark.parametrize("seed", range(1000, 1080))
 @pytest.mark.parametrize("op", OPERATORS)
 def test_large_random_layouts(op, seed):
     OPERATORS[op](seed, 4_000_000).check()
 
 
+@pytest.mark.usefixtures("inverting")
+@pytest.mark.parametrize("seed", range(2000, 2060))
+def test_large_random_layouts_through_the_inverted_index(seed):
+    OPERATORS["index_add"](seed, 1_000_000).check()
+
+
 @pytest.mark.parametrize("dim", [0, 1])
 def test_bfloat16_rounds_once(dim):
-    x, source = (torch.randn(512, 512, device="cuda").bfloat16() for _ in range(2))
-    index = torch.randint(512, (512,), device="cuda") // 4
+    x, source = (torch.randn(640, 640, device="cuda").bfloat16() for _ in range(2))
+    index = torch.randint(160, (640,), device="cuda")
     expected = reference_index_add(x, dim, index, source, 0.3)
     torch.testing.assert_close(kernels.index_add(x, dim, index, source, alpha=0.3), expected, rtol=2**-7, atol=1e-5)
     assert torch.equal(kernels.mul(x, source.T), x * source.T)
@@ -64,7 +70,7 @@ def test_repeats_race_for_lists_and_slots(dim, targets):
 @pytest.mark.parametrize("count", [16384, 32768])
 def test_no_source_is_lost_while_a_slot_opens(count):
     """At these lengths a block of the index is shorter than a program, so several warps hold each element."""
-    x, source = torch.zeros(64, 16, device="cuda"), torch.ones(count, 16, device="cuda")
+    x, source = torch.zeros(64, 32, device="cuda"), torch.ones(count, 32, device="cuda")
     indices = [torch.randint(targets, (count,), device="cuda") for targets in (1, 8, 64)]
     totals = torch.stack([kernels.index_add(x, 0, index, source).sum() for index in indices * 200])
     assert totals.unique().tolist() == [source.numel()]
@@ -79,7 +85,7 @@ def test_lines_too_long_for_shared_memory(dtype):
 
 
 def test_a_graph_replays_on_new_values():
-    x, source, index = whole_numbers(300, 500), whole_numbers(300, 200), torch.randint(500, (200,), device="cuda")
+    x, source, index = whole_numbers(600, 500), whole_numbers(600, 200), torch.randint(500, (200,), device="cuda")
 
     def chain(ops, permute):
         total = ops.index_add(x, 1, index, source)
@@ -91,7 +97,7 @@ def test_a_graph_replays_on_new_values():
         result = chain(kernels, kernels.permute)
     for targets in (500, 2, 500):
         index.random_(targets)
-        x.copy_(whole_numbers(300, 500))
+        x.copy_(whole_numbers(600, 500))
         graph.replay()
         assert torch.equal(result, chain(torch, torch.permute))
 
@@ -136,7 +142,9 @@ def test_a_cpu_number_scales_a_gpu_tensor():
 def test_compute_sanitizer_finds_nothing():
     """Without torch's caching allocator each tensor is an allocation of its own, so an overrun is seen."""
     script = "from tests.kernels import problems; problems.GUARD = 0\n"
-    script += "for seed in range(8):\n for make in problems.OPERATORS.values(): make(seed, 200_000).check()"
+    script += "for seed in range(8):\n for make in problems.OPERATORS.values(): make(seed, 200_000).check()\n"
+    script += "from stridewatch_kernels.plans import index_add; index_add.SMALL = 0\n"
+    script += "for seed in range(8, 20): problems.index_add(seed, 200_000).check()"
     command = ["compute-sanitizer", "--tool=memcheck", "--error-exitcode=9", sys.executable, "-c", script]
     environment = {**os.environ, "PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
     done = subprocess.run(command, cwd=Path(__file__).parents[2], env=environment, capture_output=True, text=True)

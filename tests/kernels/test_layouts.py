@@ -18,6 +18,12 @@ def test_random_layouts(op, seed):
     OPERATORS[op](seed, 3000).check()
 
 
+@pytest.mark.usefixtures("inverting")
+@pytest.mark.parametrize("seed", range(25))
+def test_random_layouts_through_the_inverted_index(seed):
+    OPERATORS["index_add"](seed, 3000).check()
+
+
 @pytest.mark.parametrize(
     ("shape", "dims", "dtype"),
     [
@@ -37,6 +43,7 @@ def test_awkward_permutations(shape, dims, dtype):
     assert torch.equal(result, x.permute(dims))
 
 
+@pytest.mark.usefixtures("inverting")
 @pytest.mark.parametrize("dim", [0, 1])
 @pytest.mark.parametrize("transposed", ["", "x", "source", "x source"])
 def test_index_add_with_lists_and_overflow(dim, transposed):
@@ -52,6 +59,7 @@ def test_index_select_from_lines_longer_than_one_window():
     assert torch.equal(kernels.index_select(x, 1, index), x[:, index])
 
 
+@pytest.mark.usefixtures("either_method")
 def test_offsets_past_2_to_the_31_in_sparse_memory():
     """Only a few pages of the buffer are touched, so this needs little real memory."""
     step = INT32_ROOM // 2 + 2**20

@@ -40,7 +40,8 @@ def assert_vectors_are_safe(tiling, operands):
         assert not (starts % access.vector).any()
 
 
-@pytest.mark.parametrize("seed", range(300))
+@pytest.mark.usefixtures("either_method")
+@pytest.mark.parametrize("seed", range(200))
 def test_claimed_vectors_are_aligned_and_contiguous(seed):
     rng = random.Random(seed)
     shape, size = shape_of(rng, 300_000), rng.choice([1, 2, 4, 8])
@@ -58,7 +59,8 @@ def test_claimed_vectors_are_aligned_and_contiguous(seed):
     assert_vectors_are_safe(plan_select(shape, dim, shape[dim], out, x, index)[1].gather.tiling, [out, x])
     add = plan_add(Addition(tuple(shape), dim, shape[dim], out, x, source, index, in_place=False))
     for step in filter(None, [add.atomically, add.by_target, add.by_source, add.untouched]):
-        assert_vectors_are_safe(step.gather.tiling, [out, source] if add.copy else [out, source, x])
+        written = contiguous(shape, 4) if add.widened else out
+        assert_vectors_are_safe(step.gather.tiling, [written, source] + [x] * (not add.copy and not add.widened))
 
 
 def transpose(rows, cols, size):

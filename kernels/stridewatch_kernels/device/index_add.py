@@ -165,7 +165,8 @@ def add_atomically(
     position, exists = positions(at, plan.gather)
     target = read_index(index, position, exists, plan.index_stride, plan.gather)
     good = below(target, plan.targets)
-    value = load(source, at, tiling, tiling.operands[1]) * unpack_scalar(scalar, out.dtype.element_ty)
+    dtype: tl.constexpr = out.dtype.element_ty
+    value = widen(load(source, at, tiling, tiling.operands[1]), dtype) * unpack_scalar(scalar, dtype)
     live = exists & good & inside(at, tiling, access)
     where = pointers(out, reach(at, access, target), access)
     shape: tl.constexpr = (tiling.rows.block, tiling.cols.block)

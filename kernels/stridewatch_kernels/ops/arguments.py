@@ -3,13 +3,12 @@
 import operator
 import warnings
 from collections.abc import Sequence
-from math import prod
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from stridewatch_kernels.plans.geometry import VECTOR_BYTES, Operand
+from stridewatch_kernels.plans.geometry import VECTOR_BYTES, Operand, dense_strides
 
 CACHED_PLANS = 4096
 
@@ -36,9 +35,7 @@ def fresh(
     shape: Sequence[int], dtype: torch.dtype, device: torch.device, strides: Sequence[int] | None = None
 ) -> Signature:
     """The signature that a new tensor will have, which spares every later call the time of reading it."""
-    if strides is None:
-        strides = [prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    return Signature(tuple(shape), tuple(strides), dtype, device, aligned=True)
+    return Signature(tuple(shape), tuple(strides or dense_strides(shape)), dtype, device, aligned=True)
 
 
 def plain(name: str, tensor: object) -> Tensor:

@@ -15,7 +15,7 @@ from stridewatch_kernels.device.numbers import ARITHMETIC, scalar_bits
 from stridewatch_kernels.ops import arguments, bounds
 from stridewatch_kernels.ops.arguments import CACHED_PLANS, Signature, signature
 from stridewatch_kernels.ops.index_select import index_select
-from stridewatch_kernels.ops.mul import mul
+from stridewatch_kernels.ops.mul import convert_into, mul
 from stridewatch_kernels.ops.permute import copy_into
 from stridewatch_kernels.plans.geometry import INT32_ROOM
 from stridewatch_kernels.plans.index_add import Addition, plan_add
@@ -85,6 +85,7 @@ class _Steps:
     """An `AddPlan`, ready to launch."""
 
     copy: bool
+    widened: bool
     atomically: Launch | None
     inversion: Launch | None
     by_target: Launch | None
@@ -104,7 +105,12 @@ def _add(out: Tensor, x: Tensor, dim: int, index: Tensor, source: Tensor, alpha:
     if steps.copy:
         copy_into(out, x)
         x = out
-    if steps.atomically:
+    if steps.atomically and steps.widened:
+        total = x.new_empty(x.shape, dtype=torch.float32 if x.is_floating_point() else torch.int32)
+        convert_into(total, x)
+        steps.atomically(total, source, index, flag, scalar)
+        convert_into(out, total)
+    elif steps.atomically:
         steps.atomically(out, source, index, flag, scalar)
     if steps.inversion:
         tables = steps.inversion.plan.tables
@@ -126,9 +132,10 @@ def _steps(out: Signature, x: Signature, dim: int, index: Signature, source: Sig
         return None if step is None else Launch(kernel, step, x.device)
 
     operands = out.operand(), x.operand(), source.operand(), index.operand()
-    plan = plan_add(Addition(tuple(x.shape), dim, source.shape[dim], *operands, in_place=in_place))
+    plan = plan_add(Addition(tuple(x.shape), dim, source.shape[dim], *operands, in_place, x.dtype == torch.bool))
     return _Steps(
         plan.copy,
+        plan.widened,
         bind(add_atomically, plan.atomically),
         bind(invert, plan.inversion),
         bind(add_by_target, plan.by_target),

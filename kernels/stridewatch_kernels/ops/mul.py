@@ -38,6 +38,12 @@ def mul(input: Factor, other: Factor, *, out: Tensor | None = None) -> Tensor:
     return out
 
 
+def convert_into(out: Tensor, x: Tensor) -> None:
+    """Copy between tensors of one shape and two real dtypes."""
+    if launch := _launch(signature(out), (signature(x),), x.dtype):
+        launch(out, x, x, scalar_bits(1, x.dtype))
+
+
 def _sort_factors(input: Factor, other: Factor) -> tuple[list[Tensor], complex | None]:
     """The tensors, and the number if one factor is that. As in torch, a 0-dim CPU tensor can be a GPU's number."""
     if not isinstance(input, Tensor) or (input.is_cpu and not input.dim() and getattr(other, "is_cuda", False)):

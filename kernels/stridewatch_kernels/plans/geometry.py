@@ -69,6 +69,10 @@ def floor_pow2(count: int) -> int:
     return 1 << max(count, 1).bit_length() - 1
 
 
+def dense_strides(shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
 def extent(dims: Iterable[Dim]) -> int:
     return prod(dim.size for dim in dims)
 

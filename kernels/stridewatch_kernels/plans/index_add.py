@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from math import prod
 
-from stridewatch_kernels.plans.geometry import INT32_ROOM, SECTOR_BYTES, WARP, Operand, ceil_pow2, extent
+from stridewatch_kernels.plans.geometry import INT32_ROOM, SECTOR_BYTES, WARP, Operand, ceil_pow2, dense_strides, extent
 from stridewatch_kernels.plans.indexed import (
     RESIDENT_BYTES,
     Gather,
@@ -18,6 +18,7 @@ from stridewatch_kernels.plans.inversion import Inversion, Tables, lay_out, plan
 from stridewatch_kernels.plans.tiling import Cut
 
 _TABLE = Operand((1,), 4)
+SMALL = 2**18  # elements; up to here the inversion's fixed cost is more than atomics take
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Addition:
     source: Operand
     index: Operand
     in_place: bool
+    boolean: bool = False
 
     @property
     def targets(self) -> int:
@@ -63,6 +65,7 @@ class AddPlan:
     """The steps of one call, in the order that they run."""
 
     copy: bool = False  # copy the input to the output; the later steps then work in place
+    widened: bool = False  # likewise, but to a contiguous 4-byte temporary, which is rounded to the output at the end
     atomically: Scatter | None = None
     inversion: Inversion | None = None
     by_target: Merge | None = None
@@ -74,26 +77,31 @@ def plan_add(call: Addition) -> AddPlan:
     task, size = _over_targets(call), call.out.itemsize
     out_along, source_along, x_along = (task.along_index(number) for number in range(3))
     # Where slices are tiny, the tables would be more to move than the tensors.
-    tiny = call.slice * size <= SECTOR_BYTES
+    tiny = call.slice <= (SECTOR_BYTES // size if size >= 4 else 4)
+    if (tiny or max(call.targets, call.sources) * call.slice <= SMALL) and not call.boolean:
+        if size >= 4:
+            return replace(_atomically(call), copy=not call.in_place)
+        return replace(_atomically(replace(call, out=Operand(dense_strides(call.shape), 4))), widened=True)
     if call.in_place:
-        if out_along and not tiny and call.sources * 2 * SECTOR_BYTES >= call.targets * size:
+        dense = call.sources * 2 * SECTOR_BYTES >= call.targets * size
+        if (out_along and dense) or (size < 4 and call.sources >= call.targets):
             return _by_target(call, task)
         return _atomically(call) if size >= 4 else _by_source(call)
-    if source_along and not out_along and not x_along and not tiny:
+    if source_along and not out_along and not x_along:
         plan = _by_source(call)
         assert plan.inversion is not None
         return replace(plan, untouched=Merge(gather(task, slab_cut(task, [2], 4096)), plan.inversion.tables))
     # With the input across the source's lines, one pass would have to hold a sector's worth of those in L1.
     too_long = not x_along and bool(task.order(2)) and task.operands[1].slices * SECTOR_BYTES > RESIDENT_BYTES
-    if (tiny and size >= 4) or (source_along and not tiny and (too_long or not out_along)):
+    if source_along and (too_long or not out_along):
         return replace(plan_add(replace(call, x=call.out, in_place=True)), copy=True)
     return _by_target(call, task)
 
 
 def _slots(call: Addition) -> Operand:
     """The overflow sums: one contiguous slice for each slot."""
-    others = [1 if axis == call.dim else size for axis, size in enumerate(call.shape)]
-    strides = tuple(call.slice if axis == call.dim else prod(others[axis + 1 :]) for axis in range(len(others)))
+    within = dense_strides([1 if axis == call.dim else size for axis, size in enumerate(call.shape)])
+    strides = tuple(call.slice if axis == call.dim else stride for axis, stride in enumerate(within))
     return Operand(strides, max(call.out.itemsize, 4), step=call.slice, slices=1)
 
 

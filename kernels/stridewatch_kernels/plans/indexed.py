@@ -7,7 +7,16 @@ the position along the indexed dim. Block sizes come from sweeps on an H100.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from stridewatch_kernels.plans.geometry import Dim, Operand, ceil_div, extent, fastest_first, simplify, without
+from stridewatch_kernels.plans.geometry import (
+    VECTOR_BYTES,
+    Dim,
+    Operand,
+    ceil_div,
+    extent,
+    fastest_first,
+    simplify,
+    without,
+)
 from stridewatch_kernels.plans.tiling import Cut, Tiling, snug, tile
 
 # What one multiprocessor can keep in its L1 cache or shared memory, beside the data that streams through it.
@@ -110,6 +119,8 @@ def slab_cut(task: Problem, inputs: Sequence[int], area_bytes: int) -> Cut:
         if extent(rows) < 1024:
             rows.append(dim)
     if not crossing:
+        if extent(cols) * size % VECTOR_BYTES:  # single elements move, and every cut splits a sector
+            return Cut(rows, cols, 1, 1024, 4, "cols").fitted()
         block = snug(extent(cols), min(area_bytes // size, 2048))
         return Cut(rows, cols, area_bytes // size // block, block, 4, "cols").fitted()
     # A tile takes as long as its most repeated index, so it spans few of them.
