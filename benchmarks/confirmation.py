@@ -1,6 +1,6 @@
 """How many real 2% slowdowns the paired measurement catches, and how many unchanged cases it flags.
 
-python -m benchmarks.confirmation [--trials 5] [--out FILE]
+python -m benchmarks.confirmation [--trials 2] [--out FILE]
 python -m benchmarks.confirmation --device cpu --slowdown 0.3 --sizes 2 --trials 1
 
 Each trial is one `stridewatch ab`, which measures as a confirmation does, over two commits. Each size has one impl
@@ -27,13 +27,13 @@ from stridewatch_runners.bench import BenchOptions, run_suite
 from tests.fleet.repos import Repo
 
 SUITE = Path(__file__).with_name("confirmation_suite.py").read_text()
-AMOUNTS = (0, 0.5, 1, 1.5, 2, 3)  # of extra work, in units of the slowdown that is wanted
+AMOUNTS = (0, 1, 2, 3)  # of extra work, in units of the slowdown that is wanted
 
 
 def make_points(device, sizes):
     """Half are bound by memory and half by arithmetic. On an H100 they take from 5 us to 1 ms."""
     elements, steps, width = (
-        ((1.1e6, 6.4e7), (420, 1.4e5), 132 * 1024) if device == "cuda" else ((2e5, 4e5), (20, 40), 2**15)
+        ((1.1e6, 6.4e7), (400, 1.15e5), 132 * 1024) if device == "cuda" else ((2e5, 4e5), (20, 40), 2**15)
     )
     streams = [{"n": int(n) // 1024 * 1024, "steps": 0} for n in np.geomspace(*elements, sizes // 2)]
     return streams + [{"n": width, "steps": int(count)} for count in np.geomspace(*steps, sizes - sizes // 2)]
@@ -114,7 +114,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cuda")
     parser.add_argument("--slowdown", type=float, default=0.02)
-    parser.add_argument("--sizes", type=int, default=20)
-    parser.add_argument("--trials", type=int, default=5)
+    parser.add_argument("--sizes", type=int, default=50)
+    parser.add_argument("--trials", type=int, default=2)
     parser.add_argument("--out", type=Path, help="append each comparison to this file, as a line of JSON")
     main(parser.parse_args())

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
@@ -48,8 +49,9 @@ def check_repository(url: str) -> str:
 def locate(text: str) -> str:
     """A repository as typed on a command line. A folder of this machine becomes its real path."""
     path = _local_path(text) or text
-    if text and not _CONTROL.search(path) and not _remote(text) and Path(path.removesuffix("*")).is_dir():
-        return str(Path(path).resolve())
+    with suppress(OSError):
+        if text and not _CONTROL.search(path) and not _remote(text) and Path(path.removesuffix("*")).is_dir():
+            return str(Path(path).resolve())
     return text
 
 

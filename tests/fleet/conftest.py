@@ -14,3 +14,10 @@ def daemons(tmp_path):
     started = Daemons(tmp_path)
     yield started
     started.kill_all()
+
+
+@pytest.fixture
+def quick(repo, daemons):
+    """A repository whose measurement takes no time, and waits while `daemons.gate` is closed."""
+    repo.commit(daemons.gate.files)
+    return repo

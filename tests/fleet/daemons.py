@@ -5,6 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.fleet.stand_in import queue
+from tests.service_fixtures import eventually
+
 _BENCH = """
 import json, os, pathlib, sys, time, uuid
 
@@ -74,3 +77,12 @@ def is_running(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def start_held(project, quick, daemons, *arguments, **job):
+    """A daemon in the middle of a job."""
+    daemons.gate.close()
+    queued = queue(project.client, repo=str(quick.path), **job)
+    runner = daemons.start(project, quick, *arguments)
+    [pid] = eventually(daemons.gate.started)
+    return queued, runner, pid

@@ -61,11 +61,11 @@ def test_a_drift_falls_on_both_sides_and_only_undecided_cases_go_on():
     head = Scripted("B", diary, slow=lambda _: 102, drifts=drifting, wrong="incorrect")
     assert changes(base, head) == {
         "slow": ("slower", 4),
-        "drifts": ("unchanged", 8),
+        "drifts": ("unchanged", 12),
         "wrong": ("incorrect", 0),
         "gone": ("untimed", 0),
     }
-    assert "".join(diary) == "ABBABAABBAABABBA"
+    assert "".join(diary) == "ABBABAABBAABABBABAABABBA"
 
 
 def test_processes_start_together_unless_the_card_has_no_room():

@@ -1,6 +1,7 @@
 """What `queue` and `jobs` share."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -25,14 +26,9 @@ Timeout = Annotated[float | None, typer.Option(help="Seconds for one attempt. De
 def source(suite: str, repo: str) -> dict[str, str]:
     """The `suite` and `repo` fields. With a repository on this machine, the suite may be any path into it."""
     repo = locate(repo)
-    if (
-        repo.startswith("/")
-        and suite.endswith(".py")
-        and not ("\x00" in suite or Path(repo, suite.lstrip("/")).exists())
-    ):
-        path = Path(suite).resolve()
-        if path.is_file() and path.is_relative_to(repo):
-            suite = str(path.relative_to(repo))
+    with suppress(OSError, ValueError):
+        if repo.startswith("/") and not Path(repo, suite.lstrip("/")).exists() and Path(suite).is_file():
+            suite = str(Path(suite).resolve().relative_to(repo))
     return {"suite": suite, "repo": repo}
 
 

@@ -50,7 +50,7 @@ def command(
     root = Path(git(repo, "rev-parse", "--show-toplevel"))
     shas = _commit(repo, base), _commit(repo, head)
     if shas[0] == shas[1]:
-        raise InputError(f"{base} and {head} are the same commit, {shas[0][:8]}")
+        _say(f"Both are the commit {shas[0][:8]}, so this shows only the machine's noise.")
     card = find_cards(device and device.value)[0]
     variables = without_own_settings() | {"CUDA_VISIBLE_DEVICES": card.uuid or ""}
     if not card.is_free():

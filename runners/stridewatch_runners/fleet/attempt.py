@@ -25,7 +25,7 @@ from stridewatch_runners.fleet.executor import OUTCOME, Assignment
 from stridewatch_runners.fleet.joblog import JobLog
 
 _POLL_S = 0.1
-_LONGEST_SILENCE_S = 2.0
+_LONGEST_SILENCE_S = 5.0
 _CARD_PATIENCE_S = 600.0
 _GIT = {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"}
 _OTHER_REPOSITORY = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")

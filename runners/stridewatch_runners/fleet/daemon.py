@@ -101,9 +101,12 @@ class Runner(threading.Thread):
         if offer.lease is None:
             self._drained = options.until_idle and not offer.pending
             return
+        if self._shutdown.asked:
+            # This hands the job back, while other cards may drain for a long time yet.
+            self.announce("gone")
+            return
         with self.working:
-            if not self._shutdown.asked:
-                self._work(offer.lease)
+            self._work(offer.lease)
         if self._faults:
             # Let a healthy machine have the retry, and keep this one from failing the whole queue.
             self._shutdown.sleep(min(2.0 * 2**self._faults, _LONGEST_REST_S, 4 if options.until_idle else math.inf))

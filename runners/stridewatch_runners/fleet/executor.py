@@ -120,16 +120,17 @@ def _machine_trouble(task: Assignment) -> str | None:
     return None
 
 
-def _die_with_daemon() -> None:
+def _die_with_daemon(scratch: Path) -> None:
     while os.read(sys.stdin.fileno(), 1):
         pass
+    shutil.rmtree(scratch, ignore_errors=True)
     os.killpg(0, signal.SIGKILL)
 
 
 def main() -> None:
     hide_memory()
     task = Assignment.model_validate_json(sys.stdin.buffer.readline())
-    threading.Thread(target=_die_with_daemon, daemon=True).start()
+    threading.Thread(target=_die_with_daemon, args=[task.scratch], daemon=True).start()
     outcome = Outcome(token=task.lease.token, **execute(task))
     write_whole(task.scratch / OUTCOME, outcome.model_dump_json(exclude_unset=True).encode())
 

@@ -131,9 +131,7 @@ class _Search:
         if good is None:
             start = find_good(self.commits, lambda sha: self._step(sha, bad))
             if (good := start.good) is None:
-                back = counted(len(self.commits) - 1 - self.commits.index(start.bad), "commit")
-                message = f"No good commit was found: it is there at {start.bad[:8]}, the oldest measured, {back} back."
-                return Bisection(good=None, bad=bad, message=message)
+                return Bisection(good=None, bad=bad, message=self._always(start.bad))
         if not self.oracle.calibrate(good, bad):
             message = f"It does not show between {good[:8]} and {bad[:8]} on this card, so the range stands."
             return Bisection(good=None, bad=bad, message=message)
@@ -152,6 +150,11 @@ class _Search:
             return None
         self.workshop.log(f"{sha[:8]} {'gives no answer' if answer is None else 'is bad' if answer else 'is good'}")
         return answer
+
+    def _always(self, oldest: str) -> str:
+        if back := len(self.commits) - 1 - self.commits.index(oldest):
+            return f"No good commit was found: it is there at {oldest[:8]} too, {counted(back, 'commit')} earlier."
+        return f"No commit before {oldest[:8]} could be measured, so it may have come with its cases."
 
     def _blame(self, span: Span) -> str:
         if span.skipped:

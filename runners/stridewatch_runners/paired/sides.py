@@ -47,7 +47,7 @@ class Probe:
     def ask(self, ask: Ask) -> Answer:
         self.send(ask)
         if (answer := self.receive()).error:
-            raise InputError(f"at {self._sha[:8]}: {answer.error}")
+            raise InputError(f"{answer.error}, at commit {self._sha[:8]}")
         return answer
 
     def stop(self) -> None:

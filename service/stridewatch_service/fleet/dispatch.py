@@ -17,6 +17,7 @@ from sqlalchemy.orm import Session
 from stridewatch.schema.fleet import Card, Lease, Needs
 from stridewatch_service.database.connection import Database
 from stridewatch_service.database.signals import Signals
+from stridewatch_service.errors import Unavailable
 from stridewatch_service.fleet.leases import IS_DUE
 from stridewatch_service.fleet.queueing import TOPIC
 from stridewatch_service.jobs.models import Job
@@ -61,9 +62,9 @@ class Dispatcher:
         waiter, deadline = _Waiter(project_id, card), time.monotonic() + seconds
         self._waiters[waiter] = None
         try:
-            while not await is_gone():
+            while not self._closing and not await is_gone():
                 waiter.woken.clear()
-                if (lease := await claim()) or self._closing or deadline <= time.monotonic():
+                if (lease := await claim()) or deadline <= time.monotonic():
                     return lease
                 if self._watcher is None or self._watcher.done():
                     self._watcher = asyncio.create_task(self._watch())
@@ -94,7 +95,7 @@ class Dispatcher:
         if not self._waiters:
             return True
         # While the database is away there is nothing to hand out, and the next look is seconds off.
-        with contextlib.suppress(SQLAlchemyError):
+        with contextlib.suppress(SQLAlchemyError, Unavailable):
             chosen: set[_Waiter] = set()
             for demand in await self._database.run(_read_demand):
                 free = (w for w in self._waiters if w.project_id == demand.project_id and w not in chosen)
