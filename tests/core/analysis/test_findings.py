@@ -80,6 +80,13 @@ def test_a_cliff_is_measured_from_the_plainest_fast_layout():
     assert "input transposed) takes 3.0x as long as its best layout, contiguous" in finding.message
 
 
+def test_a_stepped_operand_may_cost_the_bytes_that_it_skips():
+    stepped = {"operands": [{"name": "x", "dtype": "float32", "shape": [64], "strides": [2], "layout": "stepped"}]}
+    for time, expected in ((230, []), (450, ["layout_cliff"])):
+        pair = result(100, layout="contiguous"), result(time, layout="x=stepped") | stepped
+        assert kinds(judge(make_run(*pair))) == expected
+
+
 def test_a_cliff_needs_the_same_work():
     pinned = {"name": "input", "dtype": "float32", "shape": [1], "strides": [1], "placement": "pinned"}
     for other in (
