@@ -67,7 +67,7 @@ def _checks(rows):
 def chart(results):
     """A dot for each case and a bar at each geometric mean, as SVG."""
     groups, left, scale = ranked_groups(results["cases"]), 220, 4.4
-    width, height = 760, 70 + 46 * len(groups)
+    width, height = 780, 70 + 46 * len(groups)
     parts = [f'<rect width="{width}" height="{height}" fill="#fff"/>']
     for percent in range(0, 121, 20):
         x, colour = left + percent * scale, "#555" if percent == 100 else "#e4e4e4"
