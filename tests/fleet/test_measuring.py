@@ -1,6 +1,5 @@
 """The whole way, with torch."""
 
-
 from tests.fleet.sleeper import suite
 from tests.service_fixtures import stridewatch
 

@@ -60,7 +60,13 @@ def test_a_regression_raises_one_alert_and_only_once_it_is_confirmed(fleet):
 
 @pytest.mark.parametrize(
     ("time", "change", "ratio", "status"),
-    [(130, "unchanged", 1.001, "pass"), (103.5, "slower", 1.035, "fail"), (103.5, "undecided", 1.01, "inconclusive")],
+    [
+        (130, "unchanged", 1.001, "pass"),
+        (103.5, "slower", 1.035, "fail"),
+        (103.5, "undecided", 1.01, "inconclusive"),
+        (130, "undecided", 1.0, "inconclusive"),
+        (130, "undecided", 1.3, "fail"),
+    ],
 )
 def test_the_answer_settles_the_verdict(fleet, time, change, ratio, status):
     head = timed(time, "b", ["a"], 1)
@@ -78,7 +84,7 @@ def test_a_regression_that_came_with_new_software_is_not_cleared(project):
     head = timed(130, "c", ["b"], 2, software={"triton": "3.7"})
     fleet.measure(head)
     fleet.answer("unchanged", 1.0)
-    assert "the cause is not the commit, and may be triton 3.6 to 3.7" in next(
+    assert "The cause may be triton 3.6 to 3.7, and not the commit" in next(
         finding.message for finding in fleet.client.verdict(head["id"]).findings if finding.fails
     )
 

@@ -1,5 +1,6 @@
 """Settling a suspected regression by measuring again."""
 
+import math
 from collections.abc import Iterable
 
 from sqlalchemy import select
@@ -89,29 +90,44 @@ def _hold_back(verdict: Verdict) -> None:
 
 
 def _apply(verdict: Verdict, answers: dict[str, PairedCase], software: str | None) -> None:
-    cleared, raised = [], []
-    for finding in _suspects(verdict):
-        if (paired := answers.get(finding.case.id)) is None:
-            continue
-        finding.message += f" Measured again beside the baseline on one card, it is {describe_paired(paired)}."
-        if paired.change == "slower":
-            finding.ratio, finding.interval = paired.ratio, paired.interval
-            if not finding.fails:
-                subject = describe_case(finding.case)
-                finding.message = finding.message.replace(f"{subject} may be ", f"{subject} is ", 1)
-                finding.fails = True
-                raised.append(finding)
-        elif paired.change in ("unchanged", "faster") and software and finding.fails:
-            finding.message += f" So the cause is not the commit, and may be {software}."
-        elif paired.change in ("unchanged", "faster"):
+    answered = [finding for finding in _suspects(verdict) if finding.case.id in answers]
+    cleared = []
+    for finding in answered:
+        if not _revise(finding, answers[finding.case.id], software):
             cleared.append(finding)
-    verdict.findings = sorted([*_without(verdict.findings, cleared), *raised], key=lambda finding: not finding.fails)
-    verdict.doubts = _without(verdict.doubts, [*cleared, *raised])
+    standing = _without(answered, cleared)
+    findings = [*(finding for finding in standing if finding.fails), *_without(verdict.findings, answered)]
+    # A wrong result or a crash, which has no ratio, still comes first.
+    verdict.findings = sorted(findings, key=lambda finding: (not finding.fails, finding.fails and bool(finding.ratio)))
+    verdict.doubts = [*(finding for finding in standing if not finding.fails), *_without(verdict.doubts, answered)]
     for finding in cleared[:_MOST_NAMED]:
         seen = describe_paired(answers[finding.case.id])
         verdict.notes.append(f"{describe_case(finding.case)} looked slower, but measured again it is {seen}.")
     if len(cleared) > _MOST_NAMED:
         verdict.notes.append(f"Measuring again cleared {counted(len(cleared) - _MOST_NAMED, 'more case')}.")
+
+
+def _revise(finding: Finding, paired: PairedCase, software: str | None) -> bool:
+    """Bring a suspect in line with its answer. Returns False where nothing is left of it."""
+    finding.message += f" Measured again beside the baseline on one card, it is {describe_paired(paired)}."
+    low, high = paired.interval or (0, math.inf)
+    if paired.change == "slower":
+        finding.ratio, finding.interval = paired.ratio, paired.interval
+        _set_certainty(finding, sure=True)
+    elif software and finding.fails and paired.change in ("unchanged", "faster", "undecided"):
+        finding.message += f" The cause may be {software}, and not the commit."
+    elif paired.change in ("unchanged", "faster"):
+        return False
+    elif low <= 1 and high < (finding.ratio or 0):
+        _set_certainty(finding, sure=False)
+    return True
+
+
+def _set_certainty(finding: Finding, *, sure: bool) -> None:
+    if finding.fails != sure:
+        subject, (old, new) = describe_case(finding.case), ("may be", "is") if sure else ("is", "may be")
+        finding.message = finding.message.replace(f"{subject} {old} ", f"{subject} {new} ", 1)
+        finding.fails = sure
 
 
 def _without(findings: list[Finding], unwanted: Iterable[Finding]) -> list[Finding]:
