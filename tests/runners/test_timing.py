@@ -45,6 +45,11 @@ def test_a_tight_median_stops_sooner_than_a_loose_one():
     assert len(times(lambda: rng.gauss(10, 0.001))) < len(times(lambda: rng.gauss(10, 1))) <= 14_000 / 100
 
 
+def test_only_a_very_loose_median_gets_overtime():
+    rng, rule = random.Random(0), StoppingRule(precision=0.001, budget_us=11_000, overtime=1.5)
+    assert len(times(lambda: rng.gauss(10, 0.1), rule)) <= 100 < len(times(lambda: rng.gauss(10, 1), rule)) <= 155
+
+
 def test_a_slow_case_still_gets_its_least():
     assert len(times(lambda: 5e3, estimate_us=5e3)) == 10
     assert len(times(lambda: 2e6, estimate_us=2e6)) == 5

@@ -13,12 +13,16 @@ _DRIFT = 1.03
 
 @dataclass(frozen=True)
 class StoppingRule:
-    """Sample until the median is known to within `precision`, or `budget_us` is spent, or `fixed` are taken."""
+    """Sample until the median is known to within `precision`, or `budget_us` is spent, or `fixed` are taken.
+
+    A median that is still three times too loose gets `overtime` times the budget.
+    """
 
     precision: float
     budget_us: float
     most: int = 200
     fixed: int | None = None
+    overtime: float = 1.0
 
     def more(self, samples: Sequence[float], cost_us: float) -> int:
         """How many more samples to take, at this cost each."""
@@ -28,8 +32,11 @@ class StoppingRule:
         affordable = min(int(self.budget_us / cost_us), self.most)
         if len(samples) < least:
             return max(least, affordable // 2) - len(samples)
+        error = median_error(samples)
+        if error > 3 * self.precision:
+            affordable = min(int(self.overtime * self.budget_us / cost_us), self.most)
         # A round has a cost of its own, which a handful of samples does not repay.
-        if median_error(samples) <= self.precision or affordable - len(samples) < least // 2:
+        if error <= self.precision or affordable - len(samples) < least // 2:
             return 0
         return affordable - len(samples)
 

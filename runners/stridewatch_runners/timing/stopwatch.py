@@ -14,7 +14,7 @@ from stridewatch_runners.timing.sampler import Series, median_launches, sample
 from stridewatch_runners.timing.stopping import StoppingRule
 from stridewatch_runners.timing.timer import Contender, Timer
 
-_GPU_RULE = StoppingRule(precision=0.001, budget_us=14_000)
+_GPU_RULE = StoppingRule(precision=0.001, budget_us=14_000, overtime=1.7)
 _CPU_RULE = StoppingRule(precision=0.005, budget_us=60_000, most=60)
 _LARGE_COPY = {"cuda": 2**30, "cpu": 2**26}
 

@@ -15,7 +15,7 @@ from stridewatch.operators import Function
 from stridewatch_runners.checking.checker import Checker
 from stridewatch_runners.checking.poison import stain
 
-_MOST_COPIES = 8
+_MOST_COPIES = 16
 _MOST_BYTES = 2**29
 
 
