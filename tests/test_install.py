@@ -1,14 +1,17 @@
 """The distribution as users get it: built, installed elsewhere, and with only the extras that they asked for."""
 
+import re
 import subprocess
 import sys
 import zipfile
 from email import message_from_bytes
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
 import yaml
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from stridewatch.cli.registry import COMMANDS
 from tests.service_fixtures import stridewatch
@@ -45,11 +48,26 @@ def test_the_wheel_holds_every_file_of_every_package(wheel):
     assert wanted <= set(wheel.namelist())
 
 
-def test_the_plain_install_requires_nothing_heavy(wheel):
+def requirements(wheel):
     metadata = message_from_bytes(wheel.read(next(name for name in wheel.namelist() if name.endswith("/METADATA"))))
-    required = {one.name for one in map(Requirement, metadata.get_all("Requires-Dist")) if not one.marker}
+    return list(map(Requirement, metadata.get_all("Requires-Dist")))
+
+
+def test_the_plain_install_requires_nothing_heavy(wheel):
+    required = {one.name for one in requirements(wheel) if not one.marker}
     assert "httpx" in required
     assert required.isdisjoint(HEAVY)
+
+
+def test_every_library_that_the_source_imports_is_declared(wheel):
+    declared = {canonicalize_name(one.name) for one in requirements(wheel) if "dev" not in str(one.marker)}
+    declared |= {"anyio", "starlette"}  # FastAPI's own, at the versions that it picks
+    source = "".join(wheel.read(name).decode() for name in wheel.namelist() if name.endswith(".py"))
+    imported = set(re.findall(r"^(?:from (?=\S+ import)|import )(\w+)", source, re.MULTILINE)) - sys.stdlib_module_names
+    owners = packages_distributions()
+    libraries = {name: owners[name] for name in imported if not name.startswith("stridewatch")}
+    assert "fastapi" in libraries
+    assert [name for name, found in libraries.items() if declared.isdisjoint(map(canonicalize_name, found))] == []
 
 
 def test_the_help_lists_every_command_in_a_plain_install():
@@ -65,11 +83,12 @@ def test_every_command_loads_with_the_extra_that_it_declares(name):
     assert f"stridewatch {name}" in done.stdout
 
 
-def test_a_missing_extra_is_named():
-    done = plain("serve")
+@pytest.mark.parametrize(("arguments", "extra"), [(["serve"], "service"), (["bench", "mul"], "runner")])
+def test_a_missing_extra_is_named(arguments, extra):
+    done = plain(*arguments)
     assert done.returncode == 2
     assert done.stderr.count("\n") == 1
-    assert "stridewatch[service]" in done.stderr
+    assert f"stridewatch[{extra}]" in done.stderr
 
 
 def test_compose_has_no_default_secret():

@@ -1,13 +1,14 @@
 """The entry point: load the one subcommand that was asked for, and turn errors into a line."""
 
 import importlib
+import importlib.util
 import sys
 from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
-from stridewatch.cli.registry import COMMANDS, Command
+from stridewatch.cli.registry import COMMANDS
 from stridewatch.errors import InputError, StridewatchError
 from stridewatch.reports.plain import one_line
 
@@ -47,15 +48,17 @@ def build_app(wanted: str | None) -> typer.Typer:
 
 def _run(arguments: list[str]) -> None:
     wanted = next((word for word in arguments if not word.startswith("-")), None)
+    extra = COMMANDS[wanted].extra if wanted in COMMANDS else None
     try:
+        # Only workers import torch, and one that could not would say so far less clearly.
+        if extra == "runner" and importlib.util.find_spec("torch") is None:
+            raise ModuleNotFoundError(name="torch")
         build_app(wanted)(arguments, prog_name="stridewatch")
     except ModuleNotFoundError as error:
-        command: Command | None = COMMANDS.get(wanted or "")
-        if command is None or command.extra is None:
+        if extra is None:
             raise
         raise InputError(
-            f"`{wanted}` needs {error.name}, which comes with the `{command.extra}` extra: "
-            f"install stridewatch[{command.extra}]"
+            f"`{wanted}` needs {error.name}, which comes with the `{extra}` extra: install stridewatch[{extra}]"
         ) from None
 
 
