@@ -104,7 +104,7 @@ def queries(report, small, large, paths, repeats):
         )
 
 
-def readers_during_ingest(report, reader, url):
+def readers_during_ingest(report, reader, url, setting):
     """Each reader asks for something every two seconds, while runs arrive at 5,000 results a second."""
     first, done = sql(url, "SELECT count(*) FROM runs"), threading.Event()
     bodies = [LIBRARY.body(first + n) for n in range(20)]
@@ -130,7 +130,7 @@ def readers_during_ingest(report, reader, url):
             done.set()
         seconds = time.perf_counter() - start
     times = [one for reading in readers for one in reading.result()]
-    report.note(f"{READERS} readers during ingest: answers, none of them an error", len(times))
+    report.note(f"{READERS} readers during ingest, {setting}: answers, no error", len(times))
     report.note("    median", statistics.median(times), "ms")
     report.note("    95th percentile", p95(times), "ms")
     report.note("    results stored and judged meanwhile, of 5,000 offered", len(bodies) * LIBRARY.size / seconds, "/s")
@@ -146,11 +146,15 @@ def main():
     with workspace(options.data_dir) as (folder, cluster):
         small, large = (seeded(folder, cluster, name) for name in RUNS)
         with Service(folder, env=serving(small)) as one, Service(folder, env=serving(large)) as ten:
+            drain(large)
             readers = Reader(one, small, RUNS["small"]), Reader(ten, large, RUNS["large"])
             queries(report, *readers, [path for path in PATHS if (options.only or "") in path], options.repeats)
             if options.only in (None, "ingest"):
-                readers_during_ingest(report, readers[1], large)
+                readers_during_ingest(report, readers[1], large, "one process")
             report.at_most("peak memory at 10 million results", peak_memory(ten.process.pid), 300, "MB")
+        if options.only in (None, "ingest"):
+            with Service(folder, env=serving(large)), Service(folder, "--no-jobs", env=serving(large)) as front:
+                readers_during_ingest(report, Reader(front, large, RUNS["large"]), large, "two processes")
         results = sql(large, "SELECT sum(result_count) FROM runs")
         report.at_most(f"storage a result, of {results:,}", int(sql(large, STORED)) / results, 400, "bytes")
     report.close()

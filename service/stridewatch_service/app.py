@@ -21,8 +21,8 @@ from stridewatch_service.web.problems import DOCUMENTED, install_problem_handler
 API = "/api/v1"
 
 
-def create_app(database: Database) -> FastAPI:
-    """The service on a database that is already migrated."""
+def create_app(database: Database, *, jobs: bool = True) -> FastAPI:
+    """The service on a database that is already migrated. Without `jobs` it does no background work."""
     signals = Signals(database.engine)
     tasks = {kind: task for domain in DOMAINS for kind, task in domain.tasks.items()}
     chores = {name: chore for domain in DOMAINS for name, chore in domain.chores.items()}
@@ -31,7 +31,8 @@ def create_app(database: Database) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         background = Background(database, signals, tasks, chores)
         signals.start()
-        background.start()
+        if jobs:
+            background.start()
         try:
             yield
         finally:

@@ -86,12 +86,13 @@ def test_a_first_start_ctrl_c_and_a_second_start(open_folder):
 
 def test_two_processes_share_a_data_folder_and_the_last_to_leave_stops_it(open_folder):
     data = open_folder / "data"
-    first, second = (Service(open_folder, "--data-dir", data) for _ in range(2))
+    first, second = (Service(open_folder, "--data-dir", data, jobs) for jobs in ("--no-jobs", "--jobs"))
     try:
         with ThreadPoolExecutor() as pool:
             list(pool.map(Service.start, (first, second)))
         project, posted, server = Project(first), run(), postmaster(data)
-        project.http.post("/runs", json=posted).raise_for_status()
+        assert project.post(posted).status == "pass"
+        assert "stridewatch_job_seconds_count" not in httpx.get(f"{first.url}/metrics").text
         first.stop()
         answer = project.http.get(f"{second.url}/api/v1/projects/{project.name}/runs/{posted['id']}/verdict?wait=60")
         assert answer.json()["status"] == "pass"

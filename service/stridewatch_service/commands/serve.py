@@ -1,4 +1,3 @@
-import gc
 import os
 import signal
 import socket
@@ -16,6 +15,7 @@ from stridewatch_service.config import ServiceSettings
 from stridewatch_service.database.migrate import migrate, one_line_errors
 from stridewatch_service.database.signals import Signals
 from stridewatch_service.operations.logs import start_logging
+from stridewatch_service.operations.tuning import tune_process
 from stridewatch_service.tokens.actions import ensure_admin_token
 
 # Longer than clients and proxies keep an idle connection, so that none sends a request on one that is closing.
@@ -55,18 +55,13 @@ def _leave_on_signals() -> None:
         signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
 
 
-def _tune_interpreter() -> None:
-    # A run is tens of thousands of objects with no cycles, which the collector would otherwise walk again and again.
-    gc.freeze()
-    gc.set_threshold(50_000, 5, 5)
-    # A request gives up the interpreter at each query, and waits this long to get it back from a run being judged.
-    sys.setswitchinterval(0.0005)
-
-
 def command(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = DEFAULT_PORT,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     data_dir: DataDirOption = None,
+    jobs: Annotated[
+        bool, typer.Option(help="With --no-jobs, another process must judge runs and send webhooks.")
+    ] = True,
     log_level: Annotated[
         Literal["info", "warning", "error"],
         typer.Option(envvar="STRIDEWATCH_LOG_LEVEL", help="`info` adds a line for each request."),
@@ -77,14 +72,14 @@ def command(
     admin_token = given.get_secret_value().strip() if given else ""
     start_logging(log_level, secrets=[admin_token])
     _leave_on_signals()
+    tune_process()
     with _listen(host, port) as listener, open_database(data_dir) as database:
         migrate(database.engine)
         with one_line_errors(), database.sessions.begin() as session:
             generated = ensure_admin_token(session, admin_token or None)
         if generated:
             print(f"The admin token, shown this once: {generated}", flush=True)
-        app = create_app(database)
-        _tune_interpreter()
+        app = create_app(database, jobs=jobs)
         print(
             f"Stridewatch is at http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}", flush=True
         )

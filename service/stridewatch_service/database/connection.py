@@ -15,8 +15,8 @@ from stridewatch_service.web.turns import Turns
 
 T = TypeVar("T")
 
-_REQUEST_CONNECTIONS = 8
-_KEPT_CONNECTIONS = 14
+_REQUEST_CONNECTIONS = 5  # more would be no quicker in one interpreter, and would leave judging less of it
+_KEPT_CONNECTIONS = 12
 CONNECT_OPTIONS: dict[str, Any] = {
     "application_name": "stridewatch",
     "client_encoding": "utf8",

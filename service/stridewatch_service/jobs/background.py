@@ -128,7 +128,7 @@ class Background:
         self._signals.stop()
         # A job that is still going after this is rolled back, and done by the next process.
         deadline = time.monotonic() + 3
-        for thread in self._threads:
+        for thread in filter(threading.Thread.is_alive, self._threads):
             thread.join(max(deadline - time.monotonic(), 0))
 
     def _repeat(self, name: str, step: Callable[[Session], object]) -> None:

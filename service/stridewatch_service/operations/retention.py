@@ -14,6 +14,7 @@ from stridewatch.schema.run import Result
 from stridewatch_service.alerts.models import Alert
 from stridewatch_service.database.base import Base
 from stridewatch_service.database.locks import Lock, hold
+from stridewatch_service.jobs.models import UNFINISHED, Job
 from stridewatch_service.runs.actions import write_blocks
 from stridewatch_service.runs.content import load_packed, pack_blocks, pack_header, unpack_block
 from stridewatch_service.runs.models import ResultBlock, RunRow
@@ -44,13 +45,14 @@ def to_delete(before: datetime) -> ColumnElement[bool]:
         ~later.mainline,
         later.received_at >= before,
     )
+    awaited = exists().where(Job.run_id == RunRow.id, Job.state.in_(UNFINISHED))
     references = [
         exists().where(key.parent == RunRow.id)
         for table in Base.metadata.tables.values()
         for key in table.foreign_keys
         if key.column.table is RunRow.__table__ and key.ondelete is None
     ]
-    return and_(_settled_before(before), ~RunRow.mainline, ~active, ~or_(*references))
+    return and_(_settled_before(before), ~RunRow.mainline, ~active, ~awaited, ~or_(*references))
 
 
 def _settled_before(before: datetime) -> ColumnElement[bool]:

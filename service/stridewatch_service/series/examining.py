@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import reduce
 
 import numpy as np
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import delete, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from stridewatch.analysis.changes import Change as Detected
@@ -24,14 +24,16 @@ from stridewatch_service.series.arrays import ID, Ids, point_matrix
 from stridewatch_service.series.found import Found, describe_found
 from stridewatch_service.series.mainline import MainlineRun
 from stridewatch_service.series.models import Change, Roster, Summary
+from stridewatch_service.verdicts.actions import judging_lane
 
 EXAMINE = "examine"
 # The wait has a burst of runs examined once. It grows with the job's cost, so that verdicts keep most of the CPU.
 _DELAY = 2.0
 _DELAY_A_SERIES = 0.001
+_MOST_PUT_OFF = 30
 _CONTEXT = 200  # runs before the oldest new one
 _MOST_RUNS = 10_000
-_MOST_POINTS = 1_250_000  # held at once, which bounds the job's memory
+_MOST_POINTS = 625_000  # held at once, which bounds the job's memory
 _POINTS_A_PASS = 125_000
 _EDGE = 30  # runs at the start of a window that has been cut, where a change is seen with too little before it
 
@@ -104,4 +106,16 @@ def _replace_changes(session: Session, runs: list[MainlineRun], found: list[Foun
     copy_rows(session, Change.__tablename__, list(rows.values()))
 
 
-TASK = Task(lambda session, job: examine(session, job.payload["stream"]))
+def _do(session: Session, job: Job) -> None:
+    """Someone waits for each verdict and nobody for this, so it gives way to them for a while."""
+    stream_id, put_off = job.payload["stream"], job.payload.get("put_off", 0)
+    judging = exists().where(Job.lane == judging_lane(stream_id), Job.state == "queued")
+    if put_off < _MOST_PUT_OFF and session.scalar(select(judging)):
+        enqueue(
+            session, job.project_id, EXAMINE, {"stream": stream_id, "put_off": put_off + 1}, lane=job.lane, delay=_DELAY
+        )
+    else:
+        examine(session, stream_id)
+
+
+TASK = Task(_do)

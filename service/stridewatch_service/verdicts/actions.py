@@ -17,10 +17,14 @@ JUDGE = "judge"
 _RECENT_RUNS = 50
 
 
+def judging_lane(stream_id: int) -> str:
+    return f"stream:{stream_id}"
+
+
 def queue_judging(session: Session, row: RunRow) -> None:
     """Have a run judged, or judged again. Until then its verdict is not ready."""
     row.status = None
-    enqueue(session, row.project_id, JUDGE, {"run": row.id}, lane=f"stream:{row.stream_id}")
+    enqueue(session, row.project_id, JUDGE, {"run": row.id}, lane=judging_lane(row.stream_id))
 
 
 def rejudge_latest(session: Session, project_id: int) -> None:
