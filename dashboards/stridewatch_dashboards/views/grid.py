@@ -106,7 +106,9 @@ def _lay_out(everything: Sequence[Entry], reference: str, topic: str, positions:
     impls, rows, columns = (list(dict.fromkeys(key[axis] for key in cells)) for axis in range(3))
     impls.sort(key=lambda impl: (impl == reference, impl in PEERS))
     columns.sort(key=lambda column: (CONTIGUOUS not in column, column.startswith("all ")))
-    return Grid(topic, impls, sorted(rows, key=_natural), columns, cells)
+    swept = {row for _, row, column in cells if column != columns[0]}
+    rows.sort(key=lambda row: (row not in swept, _natural(row)))
+    return Grid(topic, impls, rows, columns, cells)
 
 
 def _row(entry: Entry, problem: str, topic: str, with_unit: bool) -> str:

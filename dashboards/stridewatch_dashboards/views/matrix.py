@@ -27,7 +27,7 @@ class Scale:
 
     def shade(self, number: float) -> int:
         """From 0, the best, to 6."""
-        step = bisect(self.edges, number)
+        step = bisect(self.edges, round(number, 2))  # as the cell spells it
         return step if self.worse_upward else len(self.edges) - step
 
     @property
