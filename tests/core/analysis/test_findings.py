@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stridewatch.analysis.judge import decide, judge, past_of
+from stridewatch.analysis.sectors import gap_cost
 from stridewatch.errors import InputError
 from stridewatch.schema.rules import Rule
 from tests.builders import result
@@ -85,6 +86,22 @@ def test_a_stepped_operand_may_cost_the_bytes_that_it_skips():
     for time, expected in ((230, []), (450, ["layout_cliff"])):
         pair = result(100, layout="contiguous"), result(time, layout="x=stepped") | stepped
         assert kinds(judge(make_run(*pair))) == expected
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape", "strides", "cost"),
+    [
+        ("float32", [64, 64], [1, 64], 1),
+        ("float32", [64, 64], [0, 1], 1),
+        ("float32", [64, 4096], [4099, 1], 4099 / 4096),
+        ("float16", [64, 64], [128, 2], 2),
+        ("float32", [64], [1000], 8),
+        ("uint8", [64, 3], [6, 1], 2),
+    ],
+)
+def test_gaps_cost_the_sectors_that_they_share(dtype, shape, strides, cost):
+    operands = [{"name": "x", "dtype": dtype, "shape": shape, "strides": strides}]
+    assert gap_cost(make_run(result() | {"operands": operands}).results[0]) == pytest.approx(cost)
 
 
 def test_a_cliff_needs_the_same_work():

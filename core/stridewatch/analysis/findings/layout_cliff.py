@@ -8,13 +8,13 @@ import numpy as np
 
 from stridewatch.analysis.evidence import Evidence
 from stridewatch.analysis.gaps import find_gaps, measure_of
+from stridewatch.analysis.sectors import gap_cost
 from stridewatch.cases import describe_params, is_arrangement, operand_layouts
 from stridewatch.schema.run import Result
 from stridewatch.schema.verdict import Finding
 
 THRESHOLD = 2.0
 _ALIKE = 0.05
-_WIDEST_STEP = 8  # past it, each float32 already has a sector to itself
 _SHARING = ("expand", "broadcast", "alias", "overlap", "same")
 
 
@@ -29,18 +29,9 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         if len(members) > 1 and (best := _best(members, costs, results)) is not None:
             rivals.update({position: best for position in members if position != best})
     for finding in find_gaps(evidence, "layout_cliff", rivals, THRESHOLD, _name):
-        step = _step(results[finding.position or 0])
-        if step == 1 or (finding.ratio or 0) >= step * evidence.threshold("layout_cliff", finding.case, THRESHOLD):
+        forced = gap_cost(results[finding.position or 0])
+        if (finding.ratio or 0) >= forced * evidence.threshold("layout_cliff", finding.case, THRESHOLD):
             yield finding
-
-
-def _step(result: Result) -> int:
-    """Memory is read in whole sectors, so even the best kernel moves twice the bytes for `x[..., ::2]`."""
-    steps = [1]
-    for operand in result.operands:
-        if operand.layout.startswith("stepped") and operand.strides:
-            steps.append(min(operand.strides[-1], _WIDEST_STEP))
-    return max(steps)
 
 
 def _best(members: list[int], costs: list[float], results: list[Result]) -> int | None:
