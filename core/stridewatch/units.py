@@ -70,10 +70,12 @@ def _spellings() -> dict[str, Unit]:
         units |= {prefix + name: Unit(BYTES, size, None) for name in ("b", "byte", "bytes")}
         units[f"{prefix}bps"] = Unit("B/s", size, "higher")
         units[f"{prefix}flops"] = Unit("FLOP/s", size, "higher")
+    units |= {f"{prefix}ops": Unit("op/s", _PREFIXES[prefix], "higher") for prefix in "kmgt"}
     for name in ("cycle", "instruction", "alloc"):
         units[name] = units[f"{name}s"] = Unit(f"{name}s", 1.0, "lower")
     units |= dict.fromkeys(("%", "percent", "pct"), Unit("%", 1.0, None))
     units |= {"fps": Unit("frame/s", 1.0, "higher"), "rps": Unit("request/s", 1.0, "higher")}
+    units["qps"] = units["rps"]
     return units | {"speedup": Unit("speedup", 1.0, "higher"), "joules": Unit("J", 1.0, "lower")}
 
 

@@ -13,7 +13,8 @@ class Measurement:
     """NaN among `samples` stands for no value.
 
     `unit` is what the file states, and `usual_unit` the format's default, which `--unit` replaces. `better` is the
-    direction to take where the unit does not tell. `metric` names any but the format's primary one.
+    direction to take where the unit does not tell. `metric` names any but the format's primary one. A
+    `spread`, such as a standard deviation, is stored but never judged.
     """
 
     op: str
@@ -29,6 +30,7 @@ class Measurement:
     timer: str | None = None
     bytes: int | None = None
     flops: int | None = None
+    spread: bool = False
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,10 @@ class Unrecognised(InputError):
     """The file holds no results in a known format. Inside a folder it is left out, and is no error."""
 
 
+class NoMeasurements(InputError):
+    """The tool ran and measured nothing. Inside a folder the file is left out, and is no error."""
+
+
 class NeedsFlag(InputError):
     """The file can be read in more than one way. The message names the flag that settles it."""
 

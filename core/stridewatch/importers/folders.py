@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from stridewatch.errors import InputError
-from stridewatch.importers.errors import Unrecognised
+from stridewatch.importers.errors import NoMeasurements, Unrecognised
 from stridewatch.importers.options import Options
 from stridewatch.importers.reading import Reading, read_file
 
@@ -20,10 +20,11 @@ _SOURCES = {
 
 @dataclass
 class Batch:
-    """`passed_over` are the files of folders that hold no results; `problems`, the files that are refused."""
+    """Of a folder's files, `passed_over` are in no format and `empty` measured nothing. `problems` are refusals."""
 
     readings: list[Reading] = field(default_factory=list)
     passed_over: list[Path] = field(default_factory=list)
+    empty: list[Path] = field(default_factory=list)
     problems: list[InputError] = field(default_factory=list)
 
 
@@ -39,6 +40,8 @@ def read_all(paths: Iterable[Path], options: Options) -> Batch:
             except InputError as error:
                 if isinstance(error, Unrecognised) and path != given:
                     batch.passed_over.append(path)
+                elif isinstance(error, NoMeasurements) and path != given:
+                    batch.empty.append(path)
                 else:
                     batch.problems.append(error)
     return batch

@@ -10,7 +10,7 @@ from typing import Any
 from stridewatch.importers.decoding.numbers import whole_if_possible
 from stridewatch.importers.decoding.text import keyword, tidy
 from stridewatch.schema.base import MAX_NAME
-from stridewatch.units import known_unit
+from stridewatch.units import known_unit, parse_unit
 
 IMPL_KEYS = ("impl", "implementation", "provider", "backend")
 DEVICE_KEYS = ("gpu_name", "gpu", "gpu_model", "device_name", "cuda_device", "device")
@@ -20,7 +20,11 @@ _REFERENCES = (
     *("reference", "baseline", "cublas", "rocblas"),
 )
 _NOT_UNITS = {"min", "Min", "MIN", "h", "H", "b", "B", "S"}
-_IMPL_WORDS = re.compile(r"torch|triton|liger|blas|cudnn|cutlass|hugging|gems|apex|eager|baseline|naive", re.IGNORECASE)
+_IMPL_WORDS = re.compile(
+    r"torch|triton|liger|blas|cudnn|cutlass|hugging|gems|apex|eager|baseline|naive|inductor|xformers|sdpa|tilelang|"
+    r"^(ours?|mine|hf)(?![a-z])",
+    re.IGNORECASE,
+)
 _MOST_AXES = 8
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _BRACKETED = re.compile(r"(.*?) ?(?:\((.*)\)|\[(.*)\])")
@@ -111,6 +115,12 @@ def split_unit(title: str) -> tuple[str, str | None]:
         return (bracketed[1] or title, unit) if unit else (title, None)
     unit = _last_unit(title)
     return (title.removesuffix(unit).rstrip("_ -") or title, unit) if unit else (title, None)
+
+
+def names_a_metric(title: str) -> bool:
+    """Whether a column's name ends in a unit of time or rate. A size in bytes is more often an input."""
+    unit = split_unit(title)[1]
+    return unit is not None and parse_unit(unit).better is not None
 
 
 def _last_unit(text: str) -> str | None:

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from stridewatch.errors import InputError, describe_invalid
 from stridewatch.importers.commits import CommitFinder
-from stridewatch.importers.errors import NeedsFlag, Unrecognised, quoted
+from stridewatch.importers.errors import NeedsFlag, NoMeasurements, Unrecognised, quoted
 from stridewatch.importers.notes import Notes
 from stridewatch.importers.options import Options, matches
 from stridewatch.importers.registry import IMPORTERS
@@ -69,7 +69,7 @@ def _read(source: Source) -> Reading:
         raise InputError(f"not valid as {importer.name}: {describe_invalid(error)}") from None
     filled = [draft for draft in drafts if draft.measurements]
     if drafts and not filled:
-        raise InputError("; ".join(["the file holds no measurements", *source.notes.lines()]))
+        raise NoMeasurements("; ".join(["the file holds no measurements", *source.notes.lines()]))
     source.notes.leave_out("runs with no measurements", len(drafts) - len(filled))
     if filled:
         _account_for_metrics(source)

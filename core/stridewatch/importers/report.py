@@ -20,8 +20,9 @@ def describe_batch(batch: Batch) -> Iterator[str]:
         groups.setdefault(str(reading.path) if singly else reading.format, []).append(reading)
     for readings in groups.values():
         yield from _describe(readings)
-    if batch.passed_over:
-        yield f"left out, files in no known format: {len(batch.passed_over)} ({_some(map(str, batch.passed_over))})"
+    for reason, paths in (("in no known format", batch.passed_over), ("with no measurements", batch.empty)):
+        if paths:
+            yield f"left out, files {reason}: {len(paths)} ({_some(map(str, paths))})"
 
 
 def plural(number: int, noun: str) -> str:

@@ -48,7 +48,7 @@ class ResultBuilder:
         series = self._series.get(key)
         if series is None:
             series = self._series[key] = _Series(case, unit, self._direction(measurement, unit, names), measurement)
-        samples = self._usable(measurement, is_time=parsed.canonical == TIME)
+        samples = self._usable(measurement, parsed.canonical)
         if samples and series.samples:
             self._notes.count("repeats of a case, kept as further samples of it")
         if (samples or measurement.status != "ok") and not series.samples:
@@ -95,6 +95,9 @@ class ResultBuilder:
         """None where the unit tells."""
         if named := by_name(self._options.directions, [*names, unit]):
             return named
+        if measurement.spread:
+            self._notes.count("rows of spread (stddev, cv and the like), stored but not judged")
+            return "neither"
         chosen = self._options.directions.get(None)
         if by_unit := parse_unit(unit).better:
             if (chosen or measurement.better or by_unit) != by_unit:
@@ -112,14 +115,16 @@ class ResultBuilder:
         self._doubts.add(doubt)
         self._notes.say(doubt)
 
-    def _usable(self, measurement: Measurement, *, is_time: bool) -> list[float]:
+    def _usable(self, measurement: Measurement, canonical: str) -> list[float]:
         if measurement.status != "ok":
             self._notes.count(f"rows with the status {measurement.status}, kept without a value")
             return []
         finite = [sample for sample in measurement.samples if math.isfinite(sample)]
-        usable = [sample for sample in finite if sample >= 0] if is_time else finite
+        # Scripts write -1 for a time or a rate that they could not measure.
+        is_time = canonical == TIME
+        usable = [sample for sample in finite if sample >= 0] if is_time or canonical.endswith("/s") else finite
         self._notes.leave_out("values that are empty, NaN or infinite", max(len(measurement.samples), 1) - len(finite))
-        self._notes.leave_out("negative times", len(finite) - len(usable))
+        self._notes.leave_out("negative times" if is_time else "negative rates", len(finite) - len(usable))
         if is_time and usable and not any(usable):
             self._notes.count("times of zero, kept as they are")
         return usable

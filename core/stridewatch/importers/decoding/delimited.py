@@ -82,7 +82,7 @@ def read_delimited(text: str, layout: Layout, options: Options, notes: Notes) ->
     if not body:
         raise InputError("the table has a header and no rows")
     _check_size(len(titles), len(body))
-    _check_end(text, body, len(titles))
+    _check_end(text, body, titles)
     if text.rpartition("\n")[2].strip():
         notes.say("the last line has no line end; if the file was cut short, its last cell may be too")
     for row in body:
@@ -168,10 +168,13 @@ def _check_size(columns: int, rows: int) -> None:
         raise InputError(f"the table is too large: {columns:,} columns and {rows:,} rows")
 
 
-def _check_end(text: str, body: list[_Row], width: int) -> None:
+def _check_end(text: str, body: list[_Row], titles: list[str]) -> None:
     *others, last = body
-    if len(last.cells) < min((len(row.cells) for row in others), default=width) and len(last.cells) < width:
-        raise CutShort(f"line {last.line} has {len(last.cells)} of {width} cells")
+    width, cells = len(titles), len(last.cells)
+    # Google Benchmark ends a failed row at its message, before the counters.
+    failed = cells <= width and keyword(titles[cells - 1]) == "error_message" and last.cells[-1]
+    if cells < min((len(row.cells) for row in others), default=width) and cells < width and not failed:
+        raise CutShort(f"line {last.line} has {cells} of {width} cells")
     last_line = text.rpartition("\n")[2]
     if not last_line.strip():
         return

@@ -16,8 +16,11 @@ from stridewatch.importers.source import Importer, Record, Source, first_item
 
 _IMPL = "flag_gems"
 _LOGGED = re.compile(r"^[^{\n]{0,200}?\bINFO\b[^{\n]{0,200}(\{.*)", re.MULTILINE)
+# A CI job's log starts each line with its time.
+_STAMP = r"(?:\d{4}-\d\d-\d\dT[\d:.]+Z )?"
 _HEADING = re.compile(
-    r"^Operator:? (\S+) +Performance Test \(dtype=([^,)\s]+), ?mode=(\w+)(?:, ?level=\w+)?\)", re.MULTILINE
+    rf"^{_STAMP}Operator:? (\S.{{0,200}}?) ++(?:Performance Test )?\(dtype=([^,)\s]+), ?mode=(\w+)[^)\n]*\)",
+    re.MULTILINE,
 )
 _PRINTED_ROW = re.compile(r"(SUCCESS|FAILED) +(\S+) +(\S+) [^\[({]*+(.*)")
 _OLD_MODES = {"cuda": "kernel", "cpu": "operator"}
@@ -94,14 +97,24 @@ def _logged(source: Source) -> Iterator[dict[str, Any]]:
 
 def _saved(source: Source) -> Iterator[dict[str, Any]]:
     records = list(_wrapped(source.objects))
+    records += [record for document in source.objects for record in _named_by_test(document)]
     mode = records[0].get("mode") if records else None
     yield from records
     for op, test in (pair for document in source.objects for pair in document.items()):
         outcome = test.get("result") if isinstance(test, dict) else None
         if outcome == "failed":
             yield {"op_name": op, "mode": mode, "result": [], "failure": str(test.get("reason") or "the test failed")}
-        elif isinstance(outcome, str) and not any(_wrapped(test)):
+        elif isinstance(outcome, str) and not any(_wrapped(test)) and not any(_named_by_test({op: test})):
             source.notes.leave_out(f"tests with no timings, whose result is {quoted(outcome)}")
+
+
+def _named_by_test(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The records that leave the operator's name to their test's key."""
+    for op, test in document.items():
+        details = test.get("details") if isinstance(test, dict) else None
+        for record in details if isinstance(details, list) else []:
+            if isinstance(record, dict) and "op_name" not in record and isinstance(record.get("result"), list):
+                yield record | {"op_name": op}
 
 
 def _wrapped(value: Any) -> Iterator[dict[str, Any]]:
@@ -115,11 +128,16 @@ def _wrapped(value: Any) -> Iterator[dict[str, Any]]:
 
 def _printed(source: Source) -> list[dict[str, Any]]:
     records: list[dict[str, Any]] = []
-    lines = source.text.rstrip().split("\n")
+    lines = [re.sub(f"^{_STAMP}", "", line) for line in source.text.rstrip().split("\n")]
     for number, line in enumerate(lines, 1):
         row = _PRINTED_ROW.match(line)
         if heading := _HEADING.match(line):
             records.append({"op_name": heading[1], "dtype": heading[2], "mode": heading[3], "result": []})
+        elif line.startswith("Operator") and "Performance Test" in line:
+            # Its rows would otherwise be filed under the operator above it.
+            if number == len(lines):
+                raise CutShort(f"line {number} stops before its heading ends")
+            raise InputError(f"line {number} is not a whole heading of FlagGems' table")
         elif records and line.startswith(("SUCCESS ", "FAILED  ")):
             if not (row and row[4]) or _is_open(row[4]):
                 if number == len(lines):

@@ -29,10 +29,11 @@ class _File(Record):
 
 
 def _recognises(source: Source) -> bool:
-    """Entries that further keys tell apart are a plain table, which keeps those keys as parameters."""
+    """Further keys are the parameters of a plain table, where they tell entries apart or stand in JSON Lines."""
     if not (source.objects and {"name", "value"} <= source.first.keys()) or source.keys & DESCRIPTIVE_KEYS:
         return False
-    return source.keys <= _KEYS or len({str(entry.get("name")) for entry in source.objects}) == len(source.objects)
+    distinct = len({str(entry.get("name")) for entry in source.objects}) == len(source.objects)
+    return source.keys <= _KEYS or (distinct and not source.text.lstrip().startswith("{"))
 
 
 def _read(source: Source) -> Iterator[Draft]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from stridewatch.importers.drafts import Draft, NamedCommit
+from stridewatch.importers.drafts import Draft, Measurement, NamedCommit
 from stridewatch.importers.formats.gha_custom import TIMER, Bench
 from stridewatch.importers.source import Importer, Record, Source
 from stridewatch.units import Better
@@ -39,16 +39,23 @@ def _read(source: Source) -> Iterator[Draft]:
             source.notes.say("the history has no entries")
         for suite in sorted(file.entries):
             for entry in file.entries[suite]:
-                commit, better = entry.commit or _Commit(), _DIRECTIONS.get(entry.tool)
+                commit = entry.commit or _Commit()
                 yield Draft(
                     suite=suite,
                     timer=TIMER,
-                    measurements=[replace(bench.measure(source), better=better) for bench in entry.benches],
+                    measurements=list(_measurements(entry, source)),
                     # Suites often run the same names on different machines, so each is an environment too.
                     environment=suite,
                     commit=NamedCommit(commit.id or "", source.moment(commit.timestamp), subject=commit.message),
                     time=source.moment(entry.date),
                 )
+
+
+def _measurements(entry: _Entry, source: Source) -> Iterator[Measurement]:
+    for bench in entry.benches:
+        # The action copies Google Benchmark's aggregate rows as if each were a time.
+        spread = entry.tool == "googlecpp" and bench.name.endswith(("_stddev", "_cv", "_RMS"))
+        yield replace(bench.measure(source), better=_DIRECTIONS.get(entry.tool), spread=spread)
 
 
 IMPORTER = Importer("gha-data-js", _recognises, _read)

@@ -83,7 +83,7 @@ def _table_rows(table: Table) -> list[dict[str, Any]]:
 
 def _timed_rows(rows: list[_Row], source: Source) -> Iterator[tuple[str, _Row]]:
     """Each repetition, with its benchmark's name. One that reported only aggregates gives its median or mean."""
-    names = {row.name for row in rows}
+    names = {row.name: row for row in rows}
     aggregates: dict[str, list[tuple[str, _Row]]] = {}
     repeated = set()
     for row in rows:
@@ -103,23 +103,32 @@ def _timed_rows(rows: list[_Row], source: Source) -> Iterator[tuple[str, _Row]]:
                 source.notes.leave_out("aggregate rows (mean, stddev, BigO and the like)")
 
 
-def _aggregate(row: _Row, names: set[str]) -> tuple[str, str] | None:
+def _aggregate(row: _Row, names: dict[str, _Row]) -> tuple[str, str] | None:
     """The benchmark and statistic of an aggregate row. Old versions and CSV mark one by its name alone."""
     suffixed = _AGGREGATE.fullmatch(row.name)
     if row.run_type == "aggregate":
         kind = row.aggregate_name or row.name.rpartition("_")[2]
         return row.run_name or row.name.removesuffix(f"_{kind}"), kind
-    if row.run_type is None and suffixed and {f"{suffixed[1]}_stddev", f"{suffixed[1]}_BigO"} & names:
+    if row.run_type is None and suffixed and {f"{suffixed[1]}_stddev", f"{suffixed[1]}_BigO"} & names.keys():
         return suffixed[1], suffixed[2]
-    return None
+    # A statistic of the user's own counts the repetitions as its iterations, as the stddev beside it does.
+    name, _, kind = row.name.rpartition("_")
+    stddev = names.get(f"{name}_stddev") if row.run_type is None and f"{row.name}_stddev" not in names else None
+    return (name, kind) if stddev and _iterations(row) and _iterations(row) == _iterations(stddev) else None
+
+
+def _iterations(row: _Row) -> object:
+    return (row.model_extra or {}).get("iterations")
 
 
 def _measure(name: str, row: _Row, source: Source) -> Iterator[Measurement]:
     op, params = _split_name(name)
     measurement = Measurement(op, [row.real_time], row.time_unit, params=params, usual_unit="ns")
-    if row.error_occurred or row.skipped:
+    if row.error_occurred or row.skipped or (row.error_message and math.isnan(row.real_time)):
         status: Status = "crashed" if row.error_occurred else "skipped"
-        yield replace(measurement, status=status, message=row.error_message or row.skip_message)
+        yield replace(
+            measurement, unit=row.time_unit or "ns", status=status, message=row.error_message or row.skip_message
+        )
         return
     yield measurement
     if source.wants("cpu_time"):

@@ -9,14 +9,15 @@ from typing import Any
 from stridewatch.errors import InputError
 from stridewatch.importers.decoding.documents import parse_documents
 from stridewatch.importers.decoding.numbers import is_blank, is_number, to_float
-from stridewatch.importers.decoding.tables import Column, Table, folded_names
+from stridewatch.importers.decoding.quantities import split_quantity
+from stridewatch.importers.decoding.tables import Column, Table, fold, folded_names
 from stridewatch.importers.decoding.text import keyword
 from stridewatch.importers.drafts import Draft, Measurement, NamedCommit
 from stridewatch.importers.errors import NeedsFlag, quoted
-from stridewatch.importers.names import DEVICE_KEYS, IMPL_KEYS, looks_like_impl, split_unit
+from stridewatch.importers.names import DEVICE_KEYS, IMPL_KEYS, looks_like_impl, names_a_metric, split_unit
 from stridewatch.importers.source import Importer, Source, first_item
 from stridewatch.schema.run import Status
-from stridewatch.units import Better, parse_unit
+from stridewatch.units import BYTES, Better, parse_unit
 
 _ROLES = {
     "op": ("op", "operator", "op_name", "name", "benchmark", "benchmark_name", "kernel", "kernel_name", "test", "case"),
@@ -38,10 +39,12 @@ _ROLES = {
 _VALUE_KEYS = (
     *("samples", "value", "median", "p50", "median_time", "time_median", "gpu_time", "time", "latency", "duration"),
     *("runtime", "elapsed", "mean", "mean_time", "avg", "average", "result", "throughput", "bandwidth", "score"),
+    *("execution_time", "exec_time", "elapsed_time", "kernel_time", "wall_time", "avg_time", "time_mean", "time_avg"),
 )
 # Columns that describe a measurement, and so would cut its history if they were parameters.
 _BOOKKEEPING = re.compile(
     r"(.*_)?(std|stddev|stdev|variance|iqr|noise|outliers|p\d\d|speedup)|min|max|range|extra|rounds|iterations|"
+    r"(n_|num_)?(iters|reps|repeats|runs)|"
     r"rep|repeat|repetition|trial|run|run_id|id|sample|notes?|comments?|remarks?|host|hostname|machine|author|skipped"
 )
 _STATUSES: dict[str, Status] = {
@@ -79,6 +82,8 @@ def _recognises(source: Source) -> bool:
         *_ROLES["commit"],
     }:
         return True
+    if (source.objects or source.keys & {"op", "operator", "op_name"}) and any(map(names_a_metric, source.titles)):
+        return True
     named = source.objects or source.keys & {*_ROLES["op"], *IMPL_KEYS}
     return bool(named) and any(split_unit(title)[1] and not looks_like_impl(title) for title in source.titles)
 
@@ -99,12 +104,16 @@ def _read(source: Source) -> Iterator[Draft]:
     source.notes.say(f"values are in {_titles(measured)}; parameters are {_titles(inputs) or 'none'} (see --inputs)")
     rows = list(_cases(table, roles, inputs, source))
     drafts = list(_drafts(table, roles, source))
+    by_impl = "impl" not in roles and len(primary) > 1 and any(looks_like_impl(column.title) for column in primary)
     for column in measured:
         name, unit = split_unit(column.title)
-        metric = None if [column] == primary else name.lower()
-        for case, draft, samples in zip(rows, drafts, _samples(column, table), strict=True):
-            stated = unit or (case.unit if column in primary else None)
-            draft.measurements.append(replace(case, samples=samples, unit=stated, metric=metric or case.metric))
+        impl = re.sub(r"_(time|latency)$", "", fold(name)) if by_impl and column in primary else None
+        metric = None if [column] == primary or impl else name.lower()
+        for case, draft, cell, samples in zip(rows, drafts, column.cells, _samples(column, table), strict=True):
+            stated = split_quantity(cell)[1] or unit or (case.unit if column in primary else None)
+            measurement = replace(case, samples=samples, unit=stated, metric=metric or case.metric)
+            measurement.impl, measurement.status = impl or case.impl, _failure(cell) or case.status
+            draft.measurements.append(measurement)
     yield from {id(draft): draft for draft in drafts}.values()
 
 
@@ -115,7 +124,7 @@ def _titles(columns: list[Column]) -> str:
 def _roles(table: Table, inputs: list[Column]) -> dict[str, Column]:
     found = {role: table.find(*keys) for role, keys in _ROLES.items()}
     time = table.find("time")
-    if found["date"] is None and time and not any(is_number(cell) or cell[0] == "[" for cell in time.filled):
+    if found["date"] is None and time and not any(is_number(split_quantity(c)[0]) or c[0] == "[" for c in time.filled):
         found["date"] = time if time.filled else None
     # `direction` is as often a parameter: forward or backward.
     if (better := found["better"]) and better.key == "direction" and set(map(keyword, better.cells)) - set(_DIRECTIONS):
@@ -128,24 +137,26 @@ def _primary(columns: list[Column], source: Source) -> list[Column]:
         for column in columns:
             # A count of samples is no measurement.
             listed = any(cell.startswith("[") for cell in column.filled)
-            if _base(column.title) == key and (listed or (key != "samples" and any(map(is_number, column.filled)))):
+            numbers = (is_number(split_quantity(cell)[0]) for cell in column.filled)
+            if _base(column.title) == key and (listed or (key != "samples" and any(numbers))):
                 return [column]
-    with_units = [column for column in columns if column.numeric and split_unit(column.title)[1]]
+    with_units = [column for column in columns if _is_measured(column) and split_unit(column.title)[1]]
+    with_units = [column for column in with_units if not _BOOKKEEPING.fullmatch(_base(column.title))] or with_units
     if chosen := with_units or [column for column in columns if column.numeric and source.wants(column.title)]:
         return chosen
     raise NeedsFlag("no column of numbers is named value, time, latency or the like: name one with --metric COLUMN")
 
 
 def _inputs(columns: list[Column], roles: dict[str, Column], source: Source) -> list[Column]:
-    """The columns that are parameters. One that holds fractions may be that or another measurement."""
+    """The columns that are parameters. One that may be measured is none, unless it alone tells rows apart."""
     table = source.table
     candidates = [
         column
         for column in columns
         if not _BOOKKEEPING.fullmatch(_base(column.title))
-        and not (column.numeric and (_base(column.title) in _VALUE_KEYS or _names_a_metric(column.title)))
+        and not (column.numeric and (_base(column.title) in _VALUE_KEYS or names_a_metric(column.title)))
     ]
-    doubtful = [c for c in candidates if c.numeric and any(isinstance(value, float) for value in table.values(c))]
+    doubtful = [column for column in candidates if _may_be_measured(column, table)]
     inputs = [column for column in candidates if column not in doubtful]
     known = [column.cells for column in (*inputs, *roles.values())] or [table.texts(None)]
     for column in doubtful:
@@ -157,10 +168,23 @@ def _inputs(columns: list[Column], roles: dict[str, Column], source: Source) -> 
     return inputs
 
 
-def _names_a_metric(title: str) -> bool:
-    """Whether a column's name ends in a unit of time or rate. A size in bytes is more often an input."""
-    unit = split_unit(title)[1]
-    return unit is not None and parse_unit(unit).better is not None
+def _may_be_measured(column: Column, table: Table) -> bool:
+    """Fractions, amounts of memory, and cells such as `23.7 TFLOP/s`. A cell such as `4 KB` is more often a size."""
+    if column.numeric:
+        memory = re.search(r"(^|_)(peak|mem|memory|vram|rss)(_|$)", column.key)
+        return bool(memory) or any(isinstance(value, float) for value in table.values(column))
+    units = (split_quantity(cell)[1] for cell in column.filled)
+    return all(unit and parse_unit(unit).canonical != BYTES for unit in units)
+
+
+def _failure(cell: str) -> Status | None:
+    """The status that stands in place of a value: `FAILED`, `timeout`."""
+    status = None if is_blank(cell) else _STATUSES.get(cell.lower())
+    return None if status == "ok" else status
+
+
+def _is_measured(column: Column) -> bool:
+    return all(is_number(cell) or _failure(cell) for cell in column.filled)
 
 
 def _cases(table: Table, roles: dict[str, Column], inputs: list[Column], source: Source) -> Iterator[Measurement]:
@@ -204,7 +228,8 @@ def _nested(value: Any, table: Table) -> Any:
 
 def _samples(column: Column, table: Table) -> list[list[float]]:
     if not any(cell.startswith("[") for cell in column.cells):
-        return [[number] for number in table.numbers(column)]
+        bare = Column(column.title, ["" if _failure(cell) else split_quantity(cell)[0] for cell in column.cells])
+        return [[number] for number in table.numbers(bare)]
     rows = []
     for place, cell in zip(table.places, column.cells, strict=True):
         listed = [] if is_blank(cell) else _nested(cell, table)

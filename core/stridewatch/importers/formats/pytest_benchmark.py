@@ -93,10 +93,13 @@ def _measurements(benchmarks: list[_Benchmark], source: Source) -> Iterator[Meas
     for benchmark in benchmarks:
         op, _, test_id = benchmark.test.partition("[")
         params = _params(benchmark)
+        impl = take_impl(dict(benchmark.params or {}))
         if test_id and (not params or len(tests[_identity(benchmark)]) > 1):
-            params["test_id"] = test_id.removesuffix("]")
+            # Without the impl's own part, the id is the same for an impl and its reference.
+            test_id = test_id.removesuffix("]")
+            params["test_id"] = f"-{test_id}-".replace(f"-{impl}-", "-", 1)[1:-1] if impl else test_id
         stats = benchmark.stats
-        measurement = Measurement(op, stats.data or [stats.median], "s", take_impl(params), params)
+        measurement = Measurement(op, stats.data or [stats.median], "s", take_impl(params) or impl, params)
         yield measurement
         for metric, unit in _OTHER_METRICS.items():
             if (value := getattr(stats, metric)) is not None and source.wants(metric):

@@ -11,7 +11,7 @@ from stridewatch.importers.decoding.numbers import is_number
 from stridewatch.importers.decoding.tables import Column, Table, fold, folded_names
 from stridewatch.importers.drafts import Draft, Measurement
 from stridewatch.importers.errors import NeedsFlag, quoted
-from stridewatch.importers.names import looks_like_impl, split_unit
+from stridewatch.importers.names import looks_like_impl, names_a_metric, split_unit
 from stridewatch.importers.source import Importer, Source
 
 # The last group in brackets, which may hold one of its own: `Torch (JIT) (time (ms))`.
@@ -54,7 +54,8 @@ def _share_a_label(columns: list[Column]) -> bool:
 def _impl_and_unit(title: str, *, labelled: bool) -> tuple[str, str | None]:
     found = _LABELLED.fullmatch(title[:500])
     if found and labelled:
-        return found[1], split_unit(f"({found[2]})")[1]
+        # A label may go on after its unit: `Time (ms), lower is better`.
+        return found[1], split_unit(f"({found[2]})")[1] or split_unit(found[2][: found[2].rfind(")") + 1])[1]
     return split_unit(title)
 
 
@@ -64,8 +65,14 @@ def _inputs(table: Table, source: Source) -> list[Column]:
     inputs = list(itertools.takewhile(lambda column: _label(column) is None, table.columns))
     rest = table.columns[len(inputs) :]
     marked = _share_a_label(rest) and not any(looks_like_impl(column.title) for column in inputs)
-    if inputs and marked:
+    # Brackets after a single name may be part of it, as in `Flash (v2)`, unless they are empty or hold a unit.
+    lone = len(rest) == 1 and _label(rest[0]) and not split_unit(rest[0].title)[1]
+    if inputs and marked and not (lone and len(inputs) > 1):
         return inputs
+    first, *others = table.columns
+    if others and not looks_like_impl(first.title) and all(looks_like_impl(column.title) for column in others):
+        source.notes.say(f"the first column ({first.title}) was taken as the input; else pass --inputs")
+        return [first]
     inputs = _leading_inputs(table.columns, table)
     if not inputs and looks_like_impl(table.columns[0].title):
         inputs = _leading_inputs(table.columns[::-1], table)
@@ -82,11 +89,20 @@ def _leading_inputs(columns: list[Column], table: Table) -> list[Column]:
     after = columns[len(inputs) :]
     distinct = len(set(zip(*(column.cells for column in inputs), strict=True))) == len(table.places)
     # Rows may repeat, but then the next column could be an input that holds fractions.
-    return inputs if after and (distinct or looks_like_impl(after[0].title)) else []
+    if not after or looks_like_impl(after[0].title):
+        return inputs if after else []
+    return inputs if distinct and not _may_be_a_setting(after[0], table) else []
+
+
+def _may_be_a_setting(column: Column, table: Table) -> bool:
+    """The same round fraction in every row, such as a dropout of 0.1."""
+    first, *others = table.values(column)
+    is_round = isinstance(first, float) and 0 < first < 1 and first == round(first, 2)
+    return is_round and set(others) == {first} and not names_a_metric(column.title)
 
 
 def _may_be_input(column: Column, table: Table) -> bool:
-    if looks_like_impl(column.title) or not any(column.cells):
+    if looks_like_impl(column.title) or names_a_metric(column.title) or not any(column.cells):
         return False
     return not any(isinstance(value, float) for value in table.values(column))
 
@@ -97,7 +113,7 @@ def _series(columns: list[Column], source: Source) -> list[Column]:
     series = []
     for column in columns:
         bound = re.fullmatch(r"(.+)-(?:min|max)( \(.*\))?", column.title)
-        if column.title == "Diff" or (bound and bound[1] + (bound[2] or "") in titles):
+        if column.title == "Diff" or column.title.endswith("-CV") or (bound and bound[1] + (bound[2] or "") in titles):
             source.notes.leave_out("columns of bounds or differences")
         elif column.filled and not any(map(is_number, column.filled)):
             source.notes.leave_out(f"columns of text ({quoted(column.title)})")

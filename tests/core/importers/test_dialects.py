@@ -1,0 +1,150 @@
+"""The less usual things that each tool, its forks and its users write."""
+
+import json
+
+import pytest
+
+from stridewatch.errors import InputError
+from stridewatch.importers.errors import CutShort, NeedsFlag
+from stridewatch.importers.folders import read_all
+from stridewatch.importers.options import Options
+from stridewatch.importers.report import describe_batch
+from stridewatch.units import parse_unit
+from tests.core.importers import samples
+from tests.core.importers.test_formats import rows, said
+
+GOOGLE_HEADER = "name,iterations,real_time,cpu_time,time_unit,label,error_occurred,error_message,rows\n"
+
+
+def printed(op, latency, title="Performance Test "):
+    heading = f"Operator: {op}  {title}(dtype=torch.float16, mode=kernel,level=core)\n"
+    return f"{heading}SUCCESS   4.0   {latency}   1.0   [torch.Size([8, 8])]\n"
+
+
+def history(tool, **values):
+    unit = "ns/iter" if tool == "googlecpp" else "TFLOP/s"
+    benches = [{"name": name, "value": value, "unit": unit} for name, value in values.items()]
+    return {"lastUpdate": 1, "entries": {"suite": [{"tool": tool, "benches": benches}]}}
+
+
+@pytest.mark.parametrize("stamp", ["", "2026-01-02T03:04:05.1234567Z "])
+def test_flaggems_rows_stay_under_their_own_heading(read, stamp):
+    text = printed("mm", 1.0) + printed("mm backward", 2.0) + printed("add", 3.0, title="")
+    reading = read("".join(stamp + line for line in text.splitlines(keepends=True)))
+    assert {row[0]: row[4] for row in rows(reading) if row[1] == "flag_gems"} == {
+        "mm": [1.0],
+        "mm backward": [2.0],
+        "add": [3.0],
+    }
+
+
+def test_a_flaggems_heading_that_cannot_be_read_is_refused(read):
+    with pytest.raises(InputError, match="line 3 is not a whole heading"):
+        read(printed("mm", 1.0) + printed("add", 2.0).replace("dtype=", ""))
+
+
+def test_a_flaggems_record_may_be_named_by_its_test(read):
+    details = [{"result": [{"shape_detail": [8], "latency": 1.0, "latency_base": 2.0}]}]
+    reading = read({"relu": {"result": "passed", "test_case": "test_relu", "details": details}})
+    assert rows(reading)[0] == ("relu", "flag_gems", {"shapes": [8]}, "ms", [1.0])
+    assert "no timings" not in said(reading)
+
+
+def test_a_log_with_no_records_does_not_stop_its_folder(save):
+    empty = save("[INFO] Benchmark record logger enabled\n", "logs/a.log")
+    save(samples.FLAGGEMS_LOG, "logs/b.log")
+    batch = read_all([empty.parent], Options())
+    assert (len(batch.readings), batch.problems) == (1, [])
+    assert f"left out, files with no measurements: 1 ({empty})" in describe_batch(batch)
+    assert len(read_all([empty], Options()).problems) == 1
+
+
+@pytest.mark.parametrize(("failed", "status"), [("true", "crashed"), ("false", "skipped")])
+def test_a_google_csv_may_end_in_a_row_without_counters(read, failed, status):
+    text = f'{GOOGLE_HEADER}"BM_a",10,1.5,1.5,ms,,,,8\n"BM_b",,,,,,{failed},"no GPU"\n'
+    (run,) = read(text).runs
+    assert (run.results[1].status, run.results[1].message, run.warnings) == (status, "no GPU", [])
+    with pytest.raises(CutShort):
+        read(text[:-4])
+
+
+def test_a_google_statistic_of_the_users_own_is_no_benchmark(read):
+    iterations = {"BM_a": 90, "BM_a_mean": 2, "BM_a_stddev": 2, "BM_a_max": 2, "BM_a_tiled": 70}
+    text = GOOGLE_HEADER + "".join(f"{name},{count},1.5,1.5,ms,,,,8\n" for name, count in iterations.items())
+    assert [row[0] for row in rows(read(text))] == ["BM_a", "BM_a_tiled"]
+
+
+def test_a_spread_in_a_history_is_not_judged_as_a_time(read):
+    results = read(history("googlecpp", a_cv=0.04, a_mean=5, a_stddev=0.2)).runs[0].results
+    assert [result.direction for result in results] == ["neither", "lower", "neither"]
+
+
+def test_a_negative_rate_is_no_measurement(read):
+    reading = read(history("customBiggerIsBetter", a=-1, b=2))
+    assert [row[4] for row in rows(reading)] == ["skipped", [2.0]]
+    assert "negative rates: 1" in said(reading)
+
+
+def test_bencher_named_values(read):
+    measures = {"a": {"value": 1, "p50": 2, "upper_value": 9}, "b": {"p99": 3}}
+    content = {name: [{"measures": {"latency": values}}] for name, values in measures.items()}
+    assert [(row[2]["metric"], row[4]) for row in rows(read(content))] == [("latency", [1]), ("latency.p99", [3])]
+    assert [row[4] for row in rows(read(content, metrics=("*",)))] == [[1], [2], [3]]
+
+
+def test_a_pytest_impl_survives_a_parameter_that_is_an_object(read):
+    tests = [
+        {"fullname": f"test_a[x0-{impl}]", "params": {"x": "UNSERIALIZABLE[x]", "impl": impl}, "stats": {"median": 1}}
+        for impl in ("mine", "torch")
+    ]
+    assert [row[1:3] for row in rows(read({"benchmarks": tests}))] == [
+        ("mine", {"test_id": "x0"}),
+        ("torch", {"test_id": "x0"}),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "impls", "params", "unit"),
+    [
+        ("N,Tiled,Flash (v2)\n8,1.5,2.5\n", ["flash_(v2)", "tiled"], {"n": 8}, "unknown"),
+        ("N,Ours,Other\n8,256.0,512.5\n", ["other", "ours"], {"n": 8}, "unknown"),
+        ("N,a_us,b_us\n8,12,13.5\n", ["a", "b"], {"n": 8}, "us"),
+        ("p,Triton,Torch\n0.5,1.5,2.5\n", ["torch", "triton"], {"p": 0.5}, "unknown"),
+        ("N,A (Time (ms) - less is better)\n8,1.5\n", ["a"], {"n": 8}, "ms"),
+        ("N,A-GB/s,A-GB/s-min,A-CV\n8,1.5,1.4,0.01\n", ["a"], {"n": 8}, "GB/s"),
+    ],
+)
+def test_triton_inputs_and_results_are_told_apart(read, text, impls, params, unit):
+    assert [row[1:4] for row in rows(read(text))] == [(impl, params, unit) for impl in impls]
+
+
+def test_a_constant_fraction_is_not_taken_for_a_triton_impl(read):
+    with pytest.raises(NeedsFlag, match="--inputs"):
+        read("N,dropout,Triton,Torch\n8,0.1,1.5,2.5\n16,0.1,3.5,4.5\n")
+
+
+def test_a_table_with_a_column_an_impl(read):
+    assert rows(read("op,n,torch_time_ms,mine_time_ms,speedup\nadd,8,3.0,1.5,2.0\n")) == [
+        ("add", "mine", {"n": 8}, "ms", [1.5]),
+        ("add", "torch", {"n": 8}, "ms", [3.0]),
+    ]
+
+
+def test_cells_may_hold_a_unit_or_a_failure(read):
+    reading = read("op,time\na,1.5 ms\nb,9e2us\nc,FAILED\n")
+    assert [row[3:] for row in rows(reading)] == [("ms", [1.5]), ("us", [900.0]), ("unknown", "crashed")]
+
+
+def test_what_varies_from_run_to_run_is_no_parameter(read):
+    reading = read("op,size,time_ms,iters,peak_mem_mb,rate,of_peak\na,4 KB,1.5,133,100,23.7 TFLOP/s,90%\n")
+    assert rows(reading) == [("a", "default", {"size": "4 KB"}, "ms", [1.5])]
+
+
+def test_json_lines_keep_their_parameters_whatever_their_names(read):
+    lines = (json.dumps({"name": name, "value": 1, "unit": "ms", "n": 4}) for name in "ab")
+    assert [row[2] for row in rows(read("\n".join(lines)))] == [{"n": 4}, {"n": 4}]
+
+
+def test_integer_throughput_has_a_direction():
+    assert parse_unit("TOPS") == parse_unit("Top/s")
+    assert parse_unit("TOPS").better == "higher"
