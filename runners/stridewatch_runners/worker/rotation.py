@@ -1,6 +1,6 @@
 """Times a call at several addresses.
 
-Where a few megabytes happen to lie moves a short kernel's time by 1 to 3%, and that depends on all that was allocated
+Where a tensor happens to lie moves a kernel's time by up to 5%, and that depends on all that was allocated
 before. Taking turns among copies keeps a case's time from changing with the cases around it.
 """
 
@@ -16,7 +16,8 @@ from stridewatch_runners.checking.checker import Checker
 from stridewatch_runners.checking.poison import stain
 
 _MOST_COPIES = 16
-_MOST_BYTES = 2**29
+_FEWEST_COPIES = 5
+_USUAL_BYTES = 2**29
 
 
 class Rotation:
@@ -26,7 +27,8 @@ class Rotation:
         size = memory.size + sum(output.nbytes for output in outputs)
         local = all(geometry.placement == "device" for geometry in memory.geometries.values())
         room = _room(checker.problem.device) if local else 0
-        count = max(min(room // max(size, 1), _MOST_COPIES), 1)
+        wanted = min(max(_USUAL_BYTES // max(size, 1), _FEWEST_COPIES), _MOST_COPIES)
+        count = max(min(wanted, room // max(size, 1)), 1)
         self._memories = [memory, *(memory.replica() for _ in range(count - 1))]
         # Outputs that are still alive make the allocator give the next ones other addresses.
         self._outputs: deque[Any] = deque(maxlen=count - 1)
@@ -45,4 +47,4 @@ class Rotation:
 
 def _room(device: torch.device) -> int:
     """The bytes that copies may take. A CPU is timed with warm caches, and gets none."""
-    return min(torch.cuda.mem_get_info(device)[0] // 8, _MOST_BYTES) if device.type == "cuda" else 0
+    return torch.cuda.mem_get_info(device)[0] // 8 if device.type == "cuda" else 0
