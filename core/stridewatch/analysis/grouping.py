@@ -139,6 +139,8 @@ def _title(subject: str, members: list[Case], description: _Description) -> str:
     if adjectives:
         count = "all" if whole else f"{len(members)} of {description.matching}"
         text = f"{count} {' '.join(adjectives)} inputs"
+    elif whole:
+        text = "both cases" if len(members) == 2 else f"all {counted(len(members), 'case')}"
     else:
-        text = f"all {counted(len(members), 'case')}" if whole else f"{len(members)} of {description.matching} cases"
+        text = f"{len(members)} of {description.matching} cases"
     return f"{subject}: {text}" + (f" with {' and '.join(words.values())}" if words else "")
