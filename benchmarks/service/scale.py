@@ -97,7 +97,7 @@ class Reader:
 def queries(report, small, large, paths, repeats):
     for path in paths:
         before, after = zip(*[(small.time(path), large.time(path)) for _ in range(repeats + 1)][1:], strict=True)
-        name = path.replace(API, "API ").replace(PAGES, "page ")
+        name = path.replace(API, "API ~").replace(PAGES, "page ~")
         report.at_most(f"{name}, 95th percentile", p95(after), 200, "ms")
         report.at_most(
             "    its median over that at 1 million", statistics.median(after) / statistics.median(before), 2, "x"

@@ -11,7 +11,7 @@ from stridewatch.schema.verdict import Verdict
 from stridewatch_service.errors import Invalid, NotFound
 from stridewatch_service.projects.models import Project
 from stridewatch_service.rules.queries import rules_in_force
-from stridewatch_service.runs.content import load_run, load_summarized
+from stridewatch_service.runs.content import load_run
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.series.arrays import run_points
 from stridewatch_service.series.mainline import MainlineRun
@@ -49,10 +49,9 @@ def comparable_pair(session: Session, project: Project, base: str, head: str) ->
 def compare(session: Session, project: Project, base: str, head: str) -> Verdict:
     before, after = comparable_pair(session, project, base, head)
     rules, own = rules_in_force(session, project.id), run_points(session, after.id)
+    run = load_run(session, after)
     if own is None or run_points(session, before.id) is None:
-        run = load_run(session, after)
         return judge(run, past_of(load_run(session, before), run, rules), rules)
     # Stored points are quicker to read than samples, and outlast their thinning.
-    run, _ = load_summarized(session, after)
     chosen = Lineage([MainlineRun._make(getattr(before, name) for name in MainlineRun._fields)], "chosen")
     return judge(run, load_past(session, after.stream_id, chosen, run, own.series_ids), rules, points=own.points)
