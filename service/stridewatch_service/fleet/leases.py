@@ -3,17 +3,17 @@
 import uuid
 from datetime import timedelta
 
-from sqlalchemy import and_, exists, func, or_, select, update
+from sqlalchemy import and_, bindparam, exists, func, or_, select, text
 from sqlalchemy.orm import Session
 
 from stridewatch.repositories import is_sha
-from stridewatch.schema.fleet import Card, Claim, Heartbeat, JobInfo, Lease, Needs, Outcome, Presence
+from stridewatch.schema.fleet import MAX_LOG, Card, Claim, Heartbeat, JobInfo, Lease, Needs, Outcome, Presence
 from stridewatch_service.errors import Conflict, Invalid
 from stridewatch_service.fleet import logs
 from stridewatch_service.fleet.bisection import REVIEW, summarize
 from stridewatch_service.fleet.endings import end_job, try_again
 from stridewatch_service.fleet.models import RunnerRow
-from stridewatch_service.fleet.queries import find_job, fleet_jobs, job_info, work_of
+from stridewatch_service.fleet.queries import find_job, job_info, work_of
 from stridewatch_service.fleet.queueing import HELD_MESSAGE
 from stridewatch_service.fleet.runners import record_presence
 from stridewatch_service.jobs.models import IS_UNFINISHED, Job
@@ -23,25 +23,54 @@ from stridewatch_service.verdicts.actions import JUDGE
 
 IS_DUE = and_(IS_UNFINISHED, Job.state == "queued", Job.not_before <= func.now())
 
+# Built once, since building a statement costs more than running it.
+_IN_PROJECT = Job.project_id == bindparam("project")
+_KINDS_DUE = select(Job.needs).where(_IN_PROJECT, IS_DUE).distinct()
+_FIRST_DUE = (
+    select(Job)
+    .where(_IN_PROJECT, IS_DUE, Job.needs.in_(bindparam("fitting", expanding=True)))
+    .order_by(Job.priority.desc(), Job.id)
+    .limit(1)
+    .with_for_update(skip_locked=True, key_share=True)
+)
+_HELD = (
+    select(Job)
+    .where(_IN_PROJECT, Job.runner_id == bindparam("runner"), Job.state == "running")
+    .with_for_update(key_share=True)
+)
+# Most of a busy fleet's requests are heartbeats, so each is one statement. A chunk of the log is stored once, as far
+# as the attempt has room. One that a crash loses is not worth a wait for the disk.
+_RENEW = text("""
+    WITH job AS (
+        UPDATE jobs SET lease_until = now() + lease_seconds * interval '1 second'
+        WHERE id = :job AND project_id = :project AND state = 'running' AND lease_token = :token
+        RETURNING id, attempts, runner_id
+    ), seen AS (
+        UPDATE runners SET seen_at = now() FROM job WHERE project_id = :project AND uuid = job.runner_id
+    ), chunk AS (
+        SELECT job.id, job.attempts, left(:log, greatest(:room - coalesce(used.size, 0), 0)::int) AS text
+        FROM job, LATERAL (SELECT sum(size) AS size FROM job_logs WHERE job_id = job.id AND attempt = job.attempts) used
+    ), logged AS (
+        INSERT INTO job_logs (job_id, attempt, number, size, text)
+        SELECT id, attempts, :number, length(text), text FROM chunk WHERE text <> '' ON CONFLICT DO NOTHING
+    )
+    SELECT set_config('synchronous_commit', 'off', true) FROM job
+""")
+
 
 def announce(session: Session, project: Project, runner_id: uuid.UUID, presence: Presence) -> None:
     """A runner that says this has no job in hand. If it holds a lease, the answer to its claim never reached it."""
     record_presence(session, project, runner_id, presence)
-    held = fleet_jobs(project.id).where(Job.runner_id == runner_id, Job.state == "running")
-    for job in session.scalars(held.with_for_update(key_share=True)).all():
+    for job in session.scalars(_HELD, {"project": project.id, "runner": runner_id}).all():
         try_again(session, job, f"{presence.card.name} did not take it up.", fault=False)
         session.flush()
 
 
 def claim(session: Session, project: Project, runner_id: uuid.UUID, wanted: Claim) -> Lease | None:
     """Lease the most urgent job that fits, and of those the oldest."""
-    kinds = session.scalars(select(Job.needs).where(Job.project_id == project.id, IS_DUE).distinct())
+    kinds = session.scalars(_KINDS_DUE, {"project": project.id})
     fitting = [needs for needs in kinds if Needs.model_validate(needs).fit(wanted.card)]
-    if not fitting:
-        return None
-    due = select(Job).where(Job.project_id == project.id, IS_DUE, Job.needs.in_(fitting))
-    first = due.order_by(Job.priority.desc(), Job.id).limit(1)
-    if (job := session.scalar(first.with_for_update(skip_locked=True, key_share=True))) is None:
+    if not fitting or (job := session.scalar(_FIRST_DUE, {"project": project.id, "fitting": fitting})) is None:
         return None
     work = work_of(job)
     job.state, job.attempts, job.started_at = "running", job.attempts + 1, func.now()
@@ -69,12 +98,9 @@ def is_pending(session: Session, project: Project, card: Card, idle_for: float) 
 
 
 def renew(session: Session, project: Project, job_id: int, heartbeat: Heartbeat) -> None:
-    job = find_job(session, project, job_id, lock=True)
-    _require_lease(job, heartbeat.token)
-    job.lease_until = func.now() + timedelta(seconds=job.lease_seconds or 0)
-    logs.append_chunk(session, job, heartbeat.number, heartbeat.log)
-    runner = RunnerRow.project_id == project.id, RunnerRow.uuid == job.runner_id
-    session.execute(update(RunnerRow).where(*runner).values(seen_at=func.now()))
+    sent = {"project": project.id, "job": job_id, "room": MAX_LOG, **heartbeat.model_dump()}
+    if session.connection().scalar(_RENEW, sent) is None:
+        _require_lease(find_job(session, project, job_id), heartbeat.token)
 
 
 def finish(session: Session, project: Project, job_id: int, outcome: Outcome) -> JobInfo:

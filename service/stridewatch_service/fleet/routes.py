@@ -4,12 +4,11 @@ from http import HTTPStatus
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request, Response
-from starlette.requests import ClientDisconnect
 
 from stridewatch.schema.base import Page
 from stridewatch.schema.fleet import GithubHook, JobInfo, JobLog, JobState, NewJob, NewTrigger, RunnerInfo, TriggerInfo
-from stridewatch_service.errors import Problem
 from stridewatch_service.fleet import actions, github, queries, triggers
+from stridewatch_service.fleet.bodies import read_small_body
 from stridewatch_service.tokens.dependencies import Admin, Reader, Writer
 from stridewatch_service.web.dependencies import DatabaseDep, RowId, SessionDep
 from stridewatch_service.web.paging import PagingDep
@@ -107,9 +106,6 @@ async def receive_github_event(
     x_hub_signature_256: Annotated[str, Header()] = "",
 ) -> Page[JobInfo]:
     """GitHub's webhook. Its signature stands in for a token."""
-    try:
-        body = await request.body()
-    except ClientDisconnect:
-        raise Problem("the body was cut short") from None
+    body = await read_small_body(request)
     jobs = await database.run(lambda s: github.receive(s, project, x_github_event, x_hub_signature_256, body))
     return Page(items=jobs)

@@ -5,20 +5,26 @@ from typing import Annotated
 from uuid import UUID
 
 from fastapi import APIRouter, Depends, Request
+from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
 from stridewatch.schema.fleet import Claim, Heartbeat, JobInfo, Lease, Offer, Outcome, Presence
 from stridewatch_service.fleet import leases
+from stridewatch_service.fleet.bodies import read_small_body
 from stridewatch_service.fleet.dispatch import Dispatcher
 from stridewatch_service.tokens.access import Access, Right
-from stridewatch_service.tokens.dependencies import needs_briefly
+from stridewatch_service.tokens.dependencies import Secret, needs, needs_briefly
 from stridewatch_service.web.bodies import parse_body, read_large_body
 from stridewatch_service.web.dependencies import DatabaseDep, RowId, SignalsDep
 
 router = APIRouter(prefix="/projects/{project}", tags=["runners"])
 
-_OUTCOME = Outcome.model_json_schema(ref_template="#/components/schemas/{model}")
-del _OUTCOME["$defs"]  # the document has them all from other routes
+
+def _body_of(model: type[BaseModel]) -> dict[str, object]:
+    """Documents a body that its route parses for itself."""
+    schema = model.model_json_schema(ref_template="#/components/schemas/{model}")
+    schema.pop("$defs", None)  # the document has them all from other routes
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
 
 
 async def _dispatcher(request: Request, database: DatabaseDep, signals: SignalsDep) -> Dispatcher:
@@ -61,16 +67,19 @@ async def claim_job(
     return Offer(pending=await database.run(lambda s: leases.is_pending(s, project, card, idle_for + wanted.wait)))
 
 
-@router.post("/jobs/{job_id}/heartbeat", status_code=HTTPStatus.NO_CONTENT)
-async def renew_lease(database: DatabaseDep, access: Runner, job_id: RowId, heartbeat: Heartbeat) -> None:
+@router.post("/jobs/{job_id}/heartbeat", status_code=HTTPStatus.NO_CONTENT, openapi_extra=_body_of(Heartbeat))
+async def renew_lease(database: DatabaseDep, request: Request, secret: Secret, project: str, job_id: RowId) -> None:
     """Keep a lease and add to the log. 409 means that the job was cancelled or the lease has lapsed."""
-    await database.run(lambda session: leases.renew(session, access.project, job_id, heartbeat))
+    body = await read_small_body(request)
+
+    def renew(session: Session) -> None:
+        access = needs(Right.LEASE)(session, request, secret, project)
+        leases.renew(session, access.project, job_id, parse_body(Heartbeat, body))
+
+    await database.run(renew)
 
 
-@router.post(
-    "/jobs/{job_id}/finish",
-    openapi_extra={"requestBody": {"required": True, "content": {"application/json": {"schema": _OUTCOME}}}},
-)
+@router.post("/jobs/{job_id}/finish", openapi_extra=_body_of(Outcome))
 async def finish_job(database: DatabaseDep, access: Runner, request: Request, job_id: RowId) -> JobInfo:
     """End an attempt and store its result, both or neither. The body may be gzipped."""
     body = await read_large_body(request)
