@@ -1,8 +1,6 @@
 """This machine's cards, and whether one is free. It only reads from the driver."""
 
 import os
-import platform
-import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,6 +13,7 @@ import pynvml
 from stridewatch.errors import InputError
 from stridewatch.schema.fleet import DeviceKind
 from stridewatch_runners.fleet.locks import locked
+from stridewatch_runners.processor import processor_model
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ def find_cards(device: str | None) -> list[LocalCard]:
             reason = str(error)
     if device == "cuda" and not cards:
         raise InputError(f"this machine has no CUDA card to use ({reason}); pass --device cpu")
-    return cards or [LocalCard("cpu", _processor())]
+    return cards or [LocalCard("cpu", processor_model())]
 
 
 def _visible_cards() -> list[LocalCard]:
@@ -65,10 +64,3 @@ def _visible_cards() -> list[LocalCard]:
 
 def _handle(name: str) -> Any:
     return pynvml.nvmlDeviceGetHandleByIndex(int(name)) if name.isdecimal() else pynvml.nvmlDeviceGetHandleByUUID(name)
-
-
-def _processor() -> str:
-    with suppress(OSError):
-        if named := re.search(r"^model name\s*:\s*(.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
-            return " ".join(named[1].split())
-    return f"{platform.machine() or 'unknown'} CPU"

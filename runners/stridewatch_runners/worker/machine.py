@@ -1,15 +1,14 @@
 """The device and the software that a run was measured with."""
 
 import platform
-import re
 import sys
 from contextlib import suppress
 from importlib import metadata
-from pathlib import Path
 
 import torch
 
 from stridewatch.schema.run import Device
+from stridewatch_runners.processor import processor_model
 from stridewatch_runners.protocol import Machine
 from stridewatch_runners.worker.session import Session
 
@@ -24,7 +23,7 @@ def describe_machine(session: Session) -> Machine:
         versions = {"cuda": torch.version.cuda, "driver": session.card.driver}
         software |= {name: version for name, version in versions.items() if version}
     else:
-        device = Device(kind="cpu", model=_processor())
+        device = Device(kind="cpu", model=processor_model())
         software["threads"] = str(torch.get_num_threads())
     return Machine(
         device=device,
@@ -40,10 +39,3 @@ def _libraries(session: Session) -> dict[str, str]:
     packages = sorted({str(getattr(impl, "__module__", "")).partition(".")[0] for impl in impls})
     versions = {name: getattr(sys.modules.get(name), "__version__", None) for name in packages[:50]}
     return {name: version[:255] for name, version in versions.items() if isinstance(version, str) and version}
-
-
-def _processor() -> str:
-    with suppress(OSError):
-        if named := re.search(r"^model name\s*:\s*(.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
-            return " ".join(named[1].split())
-    return f"{platform.machine() or 'unknown'} CPU"
