@@ -127,11 +127,11 @@ def trigger(
         filters=filters,
         environment=environment,
         device=device,
+        model=model,
         labels=labels,
         priority=priority,
         timeout=timeout,
     )
-    new.model = model
     with Client(url, project=project) as client:
         print(f"Added trigger {client.add_trigger(new).id}.")
 

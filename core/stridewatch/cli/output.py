@@ -39,7 +39,7 @@ def print_list(
     Console(width=None if console.is_terminal else 240).print(table if table.row_count else Text(empty))
 
 
-def from_flags(model: type[ModelT], **flags: object) -> ModelT:
+def from_flags(model: type[ModelT], /, **flags: object) -> ModelT:
     """Build a request from the flags that were given."""
     try:
         return model.model_validate({name: value for name, value in flags.items() if value is not None})

@@ -39,11 +39,11 @@ def command(
         filters=filters,
         environment=environment,
         device=device,
+        model=model,
         labels=labels,
         priority=priority,
         timeout=timeout,
     )
-    new.model = model
     with Client(url, project=project) as client:
         job, created = client.queue_job(new)
         print(job.model_dump_json() if as_json else f"Job {job.id} is {'' if created else 'already '}{job.state}.")
