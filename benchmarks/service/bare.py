@@ -3,6 +3,7 @@
 import json
 import socket
 import sys
+from array import array
 
 import psycopg
 import uvicorn
@@ -16,9 +17,9 @@ def store(body):
     run = json.loads(body)
     statement = "COPY results FROM STDIN (FORMAT binary)"
     with connection.transaction(), connection.cursor().copy(statement) as copy:
-        copy.set_types(["text", "jsonb", "float8[]"])
+        copy.set_types(["text", "text", "bytea"])
         for result in run["results"]:
-            copy.write_row((run["id"], result["case"], result["samples"]))
+            copy.write_row((run["id"], json.dumps(result["case"]), array("f", result["samples"]).tobytes()))
 
 
 @app.post("/runs")
@@ -28,7 +29,7 @@ async def post_run(request: Request):
 
 if __name__ == "__main__":
     connection = psycopg.connect(sys.argv[1], autocommit=True)
-    connection.execute('CREATE TABLE results (run text, "case" jsonb, samples float8[])')
+    connection.execute('CREATE TABLE results (run text, "case" text, samples bytea)')
     listener = socket.create_server(("127.0.0.1", 0))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     print(listener.getsockname()[1], flush=True)

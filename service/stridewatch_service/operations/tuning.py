@@ -14,7 +14,7 @@ def tune_process() -> None:
     gc.freeze()
     gc.set_threshold(50_000, 5, 5)
     # A request gives up the interpreter at each query, and waits this long to get it back from a run being judged.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(0.002)
     # glibc gives each thread a heap of its own, and each heap keeps the most that it ever held.
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Text, and_, any_, cast, or_, select, tuple_
+from sqlalchemy import ColumnElement, Text, and_, any_, cast, exists, or_, select, tuple_
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import Session, aliased
 
@@ -50,8 +50,11 @@ def find_lineage(session: Session, row: RunRow) -> Lineage | None:
 def outdated_by(session: Session, row: RunRow) -> list[RunRow]:
     """The judged runs for which this run of the default branch, arriving late, is a better baseline."""
     below = [row.sha, *descendants(session, row.project_id, row.sha, _DESCENDANTS)]
-    baseline = aliased(RunRow)
     descends = or_(_sha_in(below), RunRow.base_sha == row.sha)
+    later = (RunRow.stream_id == row.stream_id, or_(descends, RunRow.commit_time > row.commit_time))
+    if not session.scalar(select(exists().where(*later, RunRow.id != row.id, VerdictRow.run_id == RunRow.id))):
+        return []  # as for every run that arrives in order
+    baseline = aliased(RunRow)
     older_baseline = or_(baseline.id.is_(None), baseline.commit_time <= row.commit_time)
     judged = (
         select(RunRow)
