@@ -47,9 +47,13 @@ class Prior:
 
 
 def machine_of(run: "Run") -> Machine:
-    if run.source == "imported":
+    return machine_for(run.source, run.device.kind)
+
+
+def machine_for(source: str, device_kind: str) -> Machine:
+    if source == "imported":
         return _UNKNOWN
-    return _CPU if run.device.kind == "cpu" else GPU
+    return _CPU if device_kind == "cpu" else GPU
 
 
 def prior_noise(level: Floats, error: Floats, machine: Machine = GPU, timed: Mask | bool = True) -> Prior:

@@ -12,14 +12,14 @@ from uuid import UUID
 import numpy as np
 from numpy.typing import NDArray
 
+from stridewatch.analysis.bandwidth import share_of_copy
 from stridewatch.analysis.comparison import cost_ratio
 from stridewatch.analysis.points import STATUSES, Points, summarize
-from stridewatch.analysis.priors import Machine, machine_of
+from stridewatch.analysis.priors import Machine, machine_for
 from stridewatch.cases import describe_params
 from stridewatch.schema.base import Reply
 from stridewatch.schema.case import Case
-from stridewatch.schema.run import Commit, Device, Result, Run, Source
-from stridewatch.units import TIME
+from stridewatch.schema.run import Commit, Device, Run, Source
 from stridewatch_dashboards.views.search import Search
 
 _canonical = json.JSONEncoder(sort_keys=True).encode
@@ -44,7 +44,7 @@ class Heading(Reply):
 
     @property
     def machine(self) -> Machine:
-        return machine_of(Run.model_construct(**dict(self), results=[]))
+        return machine_for(self.source, self.device.kind)
 
 
 class Params:
@@ -161,10 +161,4 @@ def sheet_of(run: Run) -> Sheet:
         for r in run.results
     ]
     points = summarize(run.results)
-    of_copy = [_of_copy(run, result, time) for result, time in zip(run.results, points["value"].tolist(), strict=True)]
-    return Sheet(Heading.model_validate(run), Catalog(entries), points, of_copy)
-
-
-def _of_copy(run: Run, result: Result, time: float) -> float:
-    copy_us = result.copy_us or (result.bytes and run.copy_gbps and result.bytes / run.copy_gbps / 1e3)
-    return copy_us / time if copy_us and time and result.canonical_unit == TIME else np.nan
+    return Sheet(Heading.model_validate(run), Catalog(entries), points, share_of_copy(run, points).tolist())

@@ -8,9 +8,9 @@ import numpy as np
 from sqlalchemy import insert, select, update
 from sqlalchemy.orm import Session
 
+from stridewatch.analysis.bandwidth import share_of_copy
 from stridewatch.analysis.points import Points, summarize
 from stridewatch.schema.run import Result, Run
-from stridewatch.units import TIME
 from stridewatch_service.database.bulk import copy_rows, fetch_binary
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.series.arrays import ID, RunPoints
@@ -25,7 +25,7 @@ def enter_run(session: Session, row: RunRow, run: Run, points: Points | None = N
     """Store a run's summary, making any series that is new. Hold the stream's lock."""
     points = summarize(run.results) if points is None else points
     roster = _roster(session, row.stream_id, run)
-    summary = {"roster_id": roster.id, "points": points.tobytes(), "of_copy": _of_copy(run, points).tobytes()}
+    summary = {"roster_id": roster.id, "points": points.tobytes(), "of_copy": share_of_copy(run, points).tobytes()}
     session.execute(insert(Summary).values(run_id=row.id, examined=not row.mainline, **summary))
     return RunPoints(np.frombuffer(roster.series_ids, ID), points)
 
@@ -74,19 +74,3 @@ def _series_values(stream_id: int, digest: bytes, result: Result, timer: str) ->
         "better": result.direction,
         "timer": result.timer or timer,
     }
-
-
-def _of_copy(run: Run, points: Points) -> np.ndarray:
-    def copy_time(result: Result) -> float:
-        if result.canonical_unit != TIME:
-            return np.nan
-        if result.copy_us is None and result.bytes and run.copy_gbps:
-            return result.bytes / run.copy_gbps / 1e3
-        return result.copy_us or np.nan
-
-    with np.errstate(all="ignore"):
-        fractions: np.ndarray = (np.array([copy_time(result) for result in run.results]) / points["value"]).astype(
-            "<f4"
-        )
-    fractions[~np.isfinite(fractions)] = np.nan
-    return fractions

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from functools import partial
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -11,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from stridewatch.analysis import priors
 from stridewatch.analysis.past import PastRun
-from stridewatch.schema.run import Device, Run, Source
+from stridewatch.schema.run import Source
 from stridewatch_service.runs.models import RunRow, Stream
 from stridewatch_service.series.models import Summary
 
@@ -35,11 +34,8 @@ class MainlineRun(NamedTuple):
 
 def machine_of(session: Session, stream_id: int, runs: Sequence[MainlineRun]) -> priors.Machine:
     """The noise to assume between these runs: that of the least steady, where some were imported."""
-    stream = session.get_one(Stream, stream_id)
-    device = Device(kind=stream.device_kind, model=stream.device_model)
-    like = partial(Run.model_construct, device=device, timer=stream.timer, results=[])
-    machines = [priors.machine_of(like(id=run.uuid, source=run.source)) for run in runs]
-    return max(machines, key=lambda machine: machine.process)
+    kind = session.get_one(Stream, stream_id).device_kind
+    return max((priors.machine_for(run.source, kind) for run in runs), key=lambda machine: machine.process)
 
 
 def _select(stream_id: int, *conditions: ColumnElement[bool]) -> Select[Any]:
