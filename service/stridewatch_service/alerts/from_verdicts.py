@@ -15,6 +15,7 @@ from stridewatch.schema.verdict import Finding, Verdict
 from stridewatch_service.alerts.actions import SERVICE, add_event, move, open_alert
 from stridewatch_service.alerts.levels import is_back, is_same_step
 from stridewatch_service.alerts.models import Alert, AlertCaseRow
+from stridewatch_service.commits.queries import descendants
 from stridewatch_service.database.bulk import is_among
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.series import mainline
@@ -23,6 +24,7 @@ from stridewatch_service.series.arrays import RunPoints
 # One slow change often shows as all three. The first that an impl has leads its alert, and the others join it.
 _SLOW_KINDS = ("regression", "slower_than_reference", "layout_cliff")
 _WRONG_KINDS = ("incorrect", "crashed")
+_LONGEST_RANGE = 2_000  # commits
 _CLEAR_RUNS_TO_FIX = {"regression": 2, "slower_than_reference": 3, "layout_cliff": 3, "incorrect": 1, "crashed": 1}
 
 
@@ -103,7 +105,13 @@ def _revise(session: Session, judged: _Judged, tracked: list[_Tracked]) -> None:
         if not findings and alert.state == "open" and not judged.verdict.confirming:
             move(session, alert, SERVICE, "false_alarm", "Its run no longer shows it, now that it is judged again.")
         elif any(not finding.known for finding in findings) and alert.bad_sha == judged.row.sha:
-            alert.good_sha = judged.baseline_sha
+            _narrow(session, alert, judged.baseline_sha)
+
+
+def _narrow(session: Session, alert: Alert, baseline: str | None) -> None:
+    """Take the baseline for the good commit, unless a bisection has found a nearer one."""
+    if baseline and alert.good_sha not in descendants(session, alert.project_id, baseline, _LONGEST_RANGE):
+        alert.good_sha = baseline
 
 
 def _notice_fixes(session: Session, judged: _Judged, tracked: list[_Tracked]) -> None:

@@ -15,7 +15,6 @@ from stridewatch_service.alerts.models import ACTIVE, Alert, AlertCaseRow
 from stridewatch_service.commits.models import Parentage
 from stridewatch_service.database.locks import Lock, hold
 from stridewatch_service.fleet.origins import Origin, find_origin, thresholds_of
-from stridewatch_service.fleet.queries import fleet_jobs, work_of
 from stridewatch_service.fleet.queueing import Order, add_job
 from stridewatch_service.jobs.background import Task, enqueue
 from stridewatch_service.jobs.models import Job
@@ -64,22 +63,10 @@ def _review(session: Session, job: Job) -> None:
     hold(session, Lock.STREAM, stream_id)
     active = select(Alert).where(Alert.stream_id == stream_id, Alert.state.in_(ACTIVE)).order_by(Alert.id)
     bisected = exists().where(Job.alert_id == Alert.id, Job.kind == "bisect")
-    for alert in session.scalars(active.where(bisected)).all():
-        _restore_range(session, alert)
     fresh = session.scalars(active.where(~bisected, Alert.created_at > func.now() - _RECENT)).all()
     for alert in [alert for alert in fresh if not is_narrow(session, alert)][:_MOST_AT_ONCE]:
         if (origin := find_origin(session, alert.run)) and origin.at_hand:
             add_job(session, alert.project_id, order_for_alert(session, alert, origin, "bisect"), SERVICE)
-
-
-def _restore_range(session: Session, alert: Alert) -> None:
-    """Judging a run again sets its alert's good commit back to the baseline, though a bisection knows better."""
-    done = fleet_jobs(alert.project_id).where(Job.alert_id == alert.id, Job.kind == "bisect", Job.state == "done")
-    job = session.scalar(done.order_by(Job.id.desc()).limit(1))
-    if job and job.result and alert.good_sha == work_of(job).base:
-        found = Bisection.model_validate(job.result["bisection"])
-        if found.good and found.bad == alert.bad_sha:
-            alert.good_sha = found.good
 
 
 def report_to_alert(session: Session, job: Job, alert: Alert) -> None:
