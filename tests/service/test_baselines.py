@@ -74,6 +74,13 @@ def test_a_shallow_clone_can_name_its_fork_point(project):
     assert (verdict.status, verdict.baseline.sha, verdict.baseline.relation) == ("pass", sha("m1"), "fork_point")
 
 
+def test_the_start_of_a_shallow_push_is_an_ancestor_not_the_parent(project):
+    post_main(project, [100])
+    posted = run(timed(100), "m3", ["m2"], hour=3)
+    posted["commit"]["base"] = sha("m0")
+    assert project.post(posted).baseline.relation == "ancestor"
+
+
 def test_unknown_ancestry_falls_back_on_time_and_says_so(project):
     post_main(project, [100, 100])
     verdict = project.post(run(timed(700), "pr", ["unknown"], "topic", hour=9))

@@ -31,9 +31,8 @@ class Lineage:
 def find_lineage(session: Session, row: RunRow) -> Lineage | None:
     for most in _WALKS:
         edges = ancestor_edges(session, row.project_id, [row.sha, row.base_sha or row.sha], most)
-        if row.base_sha not in (None, row.sha):
-            edges.append((row.sha, row.base_sha or row.sha))
-        runs = _ancestors_runs(session, row, edges)
+        to_base = [(row.sha, row.base_sha)] if row.base_sha and row.base_sha != row.sha else []
+        runs = _ancestors_runs(session, row, edges + to_base)
         if len(runs) >= HISTORY_RUNS or len(edges) < most:
             break
     if runs:
