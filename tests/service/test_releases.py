@@ -1,11 +1,13 @@
 """What any release stored still opens, and what it offered is still offered."""
 
 import copy
+import gzip
 import json
 
 import httpx
 import pytest
 
+from stridewatch import archive
 from stridewatch.analysis.judge import judge
 from stridewatch.runfiles import dump_run, read_run
 from stridewatch_service.commands import db
@@ -88,6 +90,19 @@ def test_its_run_file_is_read_and_judged(release):
     run = read_run(release / "run.json")
     assert json.loads(dump_run(run)) == json.loads((release / "run.json").read_text())
     assert judge(run).status == "pass"
+
+
+@each_release
+def test_its_export_is_restored_whole(release, project, tmp_path):
+    def records(path):
+        return [json.loads(line) for line in gzip.decompress(path.read_bytes()).splitlines()]
+
+    archive.restore(release / "export.jsonl.gz", project.client)
+    archive.export(project.client, tmp_path / "again.gz")
+    old, new = records(release / "export.jsonl.gz"), records(tmp_path / "again.gz")
+    old[0]["settings"]["name"] = project.name
+    assert {"rule", "trigger", "run", "alert"} <= {record["record"] for record in old}
+    assert within(old, new) == old
 
 
 @each_release

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from stridewatch import archive
 from stridewatch.errors import InputError
 from stridewatch_service.commands import db
 from stridewatch_service.operations.retention import THINNED
@@ -53,6 +54,21 @@ def test_thinning_keeps_history_verdicts_and_what_alerts_cite(project, client, p
     assert [project.http.post("/runs", json=again).status_code for again in (runs[0], thinned)] == [200, 200]
     assert project.http.post("/runs", json=runs[0] | {"timer": "another"}).status_code == 409
     assert prune(samples_older_than=cutoff) == "Thinned no runs.\n"
+
+
+def test_a_thinned_run_keeps_its_place_in_history_through_an_export(project, prune, tmp_path):
+    def histories(client):
+        return sorted(
+            (one.level, one.noise, one.detectable) for one in map(client.history, (s.id for s in client.series()))
+        )
+
+    for number in range(4):
+        project.post(commit(number))
+    assert prune(samples_older_than=now()) == "Thinned four runs.\n"
+    archive.export(project.client, tmp_path / "thinned.jsonl")
+    restored = Project(project.service).client
+    archive.restore(tmp_path / "thinned.jsonl", restored)
+    assert histories(restored) == histories(project.client)
 
 
 def test_only_branches_that_have_gone_quiet_are_deleted(project, client):

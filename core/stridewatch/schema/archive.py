@@ -74,8 +74,17 @@ class RunRecord(Request):
     received_at: Moment
     mainline: bool
     posted_digest: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")] | None
+    estimates: list[tuple[Number | None, Number | None]] | None = Field(
+        description="For a thinned run, each result's level and error, which its samples no longer give."
+    )
     verdict: Verdict | None = Field(description="Null where it was not settled. The run is then judged again.")
     changes: list[ArchivedChange]
+
+    @model_validator(mode="after")
+    def _an_estimate_a_result(self) -> Self:
+        if self.estimates is not None and len(self.estimates) != len(self.run.results):
+            raise ValueError("estimates: there must be one for each result")
+        return self
 
 
 class ArchivedCase(Request):

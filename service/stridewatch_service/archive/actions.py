@@ -3,9 +3,11 @@
 from functools import singledispatch
 from uuid import UUID
 
+import numpy as np
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
+from stridewatch.analysis.points import summarize
 from stridewatch.cases import describe_case
 from stridewatch.schema import archive
 from stridewatch_service.alerts.models import Alert, AlertCaseRow, AlertEventRow
@@ -64,7 +66,10 @@ def _run(record: archive.RunRecord, session: Session, project: Project) -> bool:
     hold(session, Lock.STREAM, row.stream_id)
     row.received_at, row.mainline = record.received_at, record.mainline
     row.posted_digest = bytes.fromhex(record.posted_digest) if record.posted_digest else None
-    enter_run(session, row, record.run)
+    points = summarize(record.run.results)
+    if record.estimates:
+        points["level"], points["error"] = np.array(record.estimates, float).T
+    enter_run(session, row, record.run, points)
     session.get_one(Summary, row.id).examined = True
     if verdict := record.verdict:
         if any(not 0 <= (one.position or 0) < row.result_count for one in verdict.findings + verdict.doubts):

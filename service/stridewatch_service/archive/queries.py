@@ -19,8 +19,9 @@ from stridewatch_service.projects.models import Project
 from stridewatch_service.rules.models import RuleRow
 from stridewatch_service.runs.content import load_run
 from stridewatch_service.runs.models import RunRow
+from stridewatch_service.series.arrays import run_points
 from stridewatch_service.series.models import Change
-from stridewatch_service.series.queries import load_series
+from stridewatch_service.series.queries import finite, load_series
 from stridewatch_service.verdicts.queries import load_verdict
 
 
@@ -52,10 +53,16 @@ def _run(session: Session, row: RunRow) -> AnyRecord:
         "record": "run",
         "run": load_run(session, row),
         "posted_digest": row.posted_digest.hex() if row.posted_digest else None,
+        "estimates": _estimates(session, row) if row.posted_digest else None,
         "verdict": None if verdict is None or verdict.confirming else verdict,
         "changes": _with_series(session, archive.ArchivedChange, changes),
     }
     return archive.RunRecord(**_fields(archive.RunRecord, row, **others))
+
+
+def _estimates(session: Session, row: RunRow) -> list[tuple[float | None, float | None]] | None:
+    own = run_points(session, row.id)
+    return [(finite(point["level"]), finite(point["error"])) for point in own.points] if own else None
 
 
 def _alert(session: Session, alert: Alert) -> AnyRecord:
