@@ -54,7 +54,7 @@ def _queued_ns() -> int:
 
 def operators_of(contender: Contender, calls: int) -> list[list[Work]]:
     """The torch operators of a few calls, apart from those that only make a view or allocate."""
-    with torch.autograd.profiler.profile(use_kineto=True, record_shapes=True) as profile:  # type: ignore[no-untyped-call]
+    with torch.autograd.profiler.profile(use_kineto=True, record_shapes=True) as profile:
         for _ in range(calls):
             call = contender.prepare()
             with torch.autograd.profiler.record_function(_CALL):

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 
 import torch
+from torch.autograd import DeviceType  # type: ignore[attr-defined]
 
 from stridewatch_runners.timing.timer import Contender, Sample
 from stridewatch_runners.timing.trace import Record, read_samples
@@ -116,16 +117,16 @@ def host_time(contender: Contender) -> float:
 
 def _trace(launch: Callable[[], None], margin_s: float) -> list[Record]:
     # Raw events with no operator tracing: building the profiler's own tables costs more than the measurement.
-    profile = torch.autograd.profiler.profile(use_device="cuda", use_cpu=False, use_kineto=True)  # type: ignore[no-untyped-call]
+    profile = torch.autograd.profiler.profile(use_device="cuda", use_cpu=False, use_kineto=True)
     with profile:
         time.sleep(margin_s)
         launch()
         torch.cuda.synchronize()
         time.sleep(margin_s)
-    cuda = torch.autograd.DeviceType.CUDA
+    assert profile.kineto_results is not None
     return [
         Record(event.name(), event.correlation_id(), True, event.start_ns(), event.duration_ns())
-        if event.device_type() == cuda
+        if event.device_type() == DeviceType.CUDA
         else Record(event.name(), event.correlation_id(), False)
         for event in profile.kineto_results.events()
         if not event.is_user_annotation()

@@ -36,7 +36,7 @@ class Stopwatch:
         self._default_rule = _GPU_RULE if device.type == "cuda" else _CPU_RULE
         self._rule = replace(self._default_rule, fixed=samples)
         self._fallback: Timer = WallTimer()
-        self.timer = self._fallback
+        self.timer: Timer = self._fallback
         if device.type == "cuda":
             flush = Flush(device)
             self.timer = self._fallback = EventTimer(flush)
