@@ -259,8 +259,16 @@ def test_a_report_that_cannot_be_written_hides_no_verdict(project, check, tmp_pa
     assert f"Commit {sha('a')[:8]}: {json.loads((tmp_path / 'report.json').read_text())['status'].upper()}" in done.out
 
 
-def test_a_name_gives_the_actions_runner_no_orders(project, check, setenv):
+def test_a_cases_name_gives_the_actions_runner_no_orders(project, check, setenv):
     project.post(run(slow("::error::boo")))
+    setenv({"GITHUB_ACTIONS": "true"})
+    naming = [line for line in check(*A).out.splitlines() if "error::boo" in line]
+    assert naming
+    assert not any(line.lstrip().startswith("::") for line in naming)
+
+
+def test_a_suites_name_gives_the_actions_runner_no_orders(project, check, setenv):
+    project.post(run(suite="::error::boo"))
     setenv({"GITHUB_ACTIONS": "true"})
     first, *_, last = check(*A).out.splitlines()
     assert first == f"::stop-commands::{last.strip(':')}"
