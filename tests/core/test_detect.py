@@ -40,7 +40,7 @@ def test_min_change(detect):
         (b"[1]", [], "needs an `id`"),
         (b'{"id": "a", "values": ["1"]}', [], "needs `values`"),
         (b'{"id": "a", "values": [1%s]}' % (b"0" * 400), [], "too large"),
-        (gzip.compress(STEP.encode())[:-9], [], "cut short"),
+        (gzip.compress(STEP.encode(), mtime=0)[:-9], [], "cut short"),
         (None, [], "cannot read"),
         (b"", ["--min-change", "nan"], "--min-change"),
     ],
