@@ -148,3 +148,23 @@ def test_json_lines_keep_their_parameters_whatever_their_names(read):
 def test_integer_throughput_has_a_direction():
     assert parse_unit("TOPS") == parse_unit("Top/s")
     assert parse_unit("TOPS").better == "higher"
+
+
+def test_a_history_outlives_entries_that_the_action_could_not_parse(read):
+    content = history("googlecpp", a=5)
+    content["entries"]["suite"][0]["benches"] += [
+        {"name": "a_BigO", "unit": "ns/iter"},
+        {"name": "a_RMS", "unit": "undefined/iter"},
+        {"name": "b", "unit": "ns/iter"},
+        {"unit": "undefined/iter"},
+    ]
+    reading = read(content)
+    assert [(row[0], row[4]) for row in rows(reading)] == [("a", [5]), ("b", "skipped")]
+    assert "which hold no value: 2" in said(reading)
+    assert "entries with no name: 1" in said(reading)
+
+
+def test_an_entry_may_give_its_own_direction(read):
+    benches = [{"name": str(bigger), "value": 1, "unit": "bytes", "biggerIsBetter": bigger} for bigger in (False, True)]
+    for content in (benches, {"lastUpdate": 1, "entries": {"suite": [{"tool": "ndjson", "benches": benches}]}}):
+        assert [result.direction for result in read(content).runs[0].results] == ["lower", "higher"]

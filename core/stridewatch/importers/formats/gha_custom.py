@@ -2,26 +2,32 @@
 
 from collections.abc import Iterator
 
+from pydantic import Field
+
 from stridewatch.importers.decoding.numbers import Figure
 from stridewatch.importers.drafts import Draft, Measurement
 from stridewatch.importers.formats.plain_table import DESCRIPTIVE_KEYS
 from stridewatch.importers.source import Importer, Record, Source
+from stridewatch.units import Better
 
 TIMER = "github-action-benchmark"
 
-_KEYS = {"name", "value", "unit", "range", "extra"}
+_KEYS = {"name", "value", "unit", "range", "extra", "bigger_is_better"}
+_DIRECTIONS: dict[bool | None, Better] = {True: "higher", False: "lower"}
 
 
 class Bench(Record):
     name: str
     value: Figure
     unit: str | None = None
+    # Forks of the action give each entry its own direction.
+    bigger_is_better: bool | None = Field(None, alias="biggerIsBetter")
 
     def measure(self, source: Source) -> Measurement:
         # The action's parser for Go leaves a line's further metrics in the unit, behind a tab.
         unit, *others = (self.unit or "").strip().split("\t")
         source.notes.leave_out("further metrics inside a unit's text", len(others))
-        return Measurement(self.name, [self.value], unit)
+        return Measurement(self.name, [self.value], unit, better=_DIRECTIONS.get(self.bigger_is_better))
 
 
 class _File(Record):

@@ -1,8 +1,10 @@
 """github-action-benchmark's history: `data.js`, or the same object as JSON. It is parsed, never evaluated."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+from stridewatch.importers.decoding.numbers import Figure
 from stridewatch.importers.drafts import Draft, Measurement, NamedCommit
 from stridewatch.importers.formats.gha_custom import TIMER, Bench
 from stridewatch.importers.source import Importer, Record, Source
@@ -17,11 +19,18 @@ class _Commit(Record):
     message: str | None = None
 
 
+class _Bench(Bench):
+    """The action leaves out whatever its parser did not find, and keeps the entry for good."""
+
+    name: str = ""
+    value: Figure = math.nan
+
+
 class _Entry(Record):
     commit: _Commit | None = None
     date: str | None = None
     tool: str | None = None
-    benches: list[Bench]
+    benches: list[_Bench]
 
 
 class _File(Record):
@@ -54,8 +63,15 @@ def _read(source: Source) -> Iterator[Draft]:
 def _measurements(entry: _Entry, source: Source) -> Iterator[Measurement]:
     for bench in entry.benches:
         # The action copies Google Benchmark's aggregate rows as if each were a time.
-        spread = entry.tool == "googlecpp" and bench.name.endswith(("_stddev", "_cv", "_RMS"))
-        yield replace(bench.measure(source), better=_DIRECTIONS.get(entry.tool), spread=spread)
+        statistic = bench.name.rpartition("_")[2] if entry.tool == "googlecpp" else None
+        if not bench.name.strip():
+            source.notes.leave_out("entries with no name")
+        elif statistic in ("BigO", "RMS") and math.isnan(bench.value):
+            source.notes.leave_out("rows of complexity (BigO and RMS), which hold no value")
+        else:
+            measurement = bench.measure(source)
+            better = measurement.better or _DIRECTIONS.get(entry.tool)
+            yield replace(measurement, better=better, spread=statistic in ("stddev", "cv", "RMS"))
 
 
 IMPORTER = Importer("gha-data-js", _recognises, _read)
