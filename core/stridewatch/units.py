@@ -81,12 +81,16 @@ def _spellings() -> dict[str, Unit]:
 
 _WORDS = _spellings()
 _BITS_A_SECOND = re.compile(r"([kKMGT])b(?:ps|/s)|([kKMGT]?)bits?/s")
+# `ms (median)` or `time (ms)`. Brackets with a figure or a divisor in them would change the unit.
+_REMARKED = re.compile(r"([^()]+)\((?!per\b)([^()/\d]+)\)")
 
 
 @lru_cache(maxsize=4096)
 def parse_unit(text: str) -> Unit:
     """Read a unit. One that is not known stands for itself and has no direction."""
-    return known_unit(text) or Unit(text, 1.0, None)
+    remarked = _REMARKED.fullmatch(text)
+    known = known_unit(text) or (remarked and (known_unit(remarked[1]) or known_unit(remarked[2])))
+    return known or Unit(text, 1.0, None)
 
 
 def known_unit(text: str) -> Unit | None:
@@ -98,6 +102,9 @@ def known_unit(text: str) -> Unit | None:
     top, slash, bottom = (part.strip() for part in words.rpartition("/"))
     if not slash:
         return _WORDS.get(bottom)
+    # An axis is often labelled with its quantity over its unit.
+    if bottom in _MICROSECONDS and top in ("time", "latency", "runtime", "duration"):
+        return _WORDS[bottom]
     if bottom in _MICROSECONDS and top not in _MICROSECONDS:
         return _rate(top, 1e6 / _MICROSECONDS[bottom])
     cost = _WORDS.get(top)
