@@ -112,7 +112,7 @@ def split_unit(title: str) -> tuple[str, str | None]:
     if bracketed := _BRACKETED.fullmatch(title[:MAX_NAME]):
         label = bracketed[2] or bracketed[3] or ""
         unit = _last_unit(label) or (split_unit(label)[1] if label.count("(") == 1 else None)
-        return (bracketed[1] or title, unit) if unit else (title, None)
+        return (bracketed[1].rstrip("_") or title, unit) if unit else (title, None)
     unit = _last_unit(title)
     return (title.removesuffix(unit).rstrip("_ -") or title, unit) if unit else (title, None)
 

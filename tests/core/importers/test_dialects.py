@@ -111,6 +111,11 @@ def test_a_pytest_impl_survives_a_parameter_that_is_an_object(read):
         ("N,a_us,b_us\n8,12,13.5\n", ["a", "b"], {"n": 8}, "us"),
         ("p,Triton,Torch\n0.5,1.5,2.5\n", ["torch", "triton"], {"p": 0.5}, "unknown"),
         ("N,A (Time (ms) - less is better)\n8,1.5\n", ["a"], {"n": 8}, "ms"),
+        ("N,A (TFLOP/s (larger is better))\n8,1.5\n", ["a"], {"n": 8}, "TFLOP/s"),
+        ("N,A (Time [us])\n8,1.5\n", ["a"], {"n": 8}, "us"),
+        ("N,Mine (ms) (ms),Torch (ms) (ms)\n8,1.5,2.5\n", ["mine", "torch"], {"n": 8}, "ms"),
+        ("N,torch_dtype,Torch (ms)\n8,half,1.5\n", ["torch"], {"n": 8, "torch_dtype": "half"}, "ms"),
+        ("N,torch_dtype,Torch\n8,half,1.5\n", ["torch"], {"n": 8, "torch_dtype": "half"}, "unknown"),
         ("N,A-GB/s,A-GB/s-min,A-CV\n8,1.5,1.4,0.01\n", ["a"], {"n": 8}, "GB/s"),
     ],
 )
@@ -168,3 +173,13 @@ def test_an_entry_may_give_its_own_direction(read):
     benches = [{"name": str(bigger), "value": 1, "unit": "bytes", "biggerIsBetter": bigger} for bigger in (False, True)]
     for content in (benches, {"lastUpdate": 1, "entries": {"suite": [{"tool": "ndjson", "benches": benches}]}}):
         assert [result.direction for result in read(content).runs[0].results] == ["lower", "higher"]
+
+
+@pytest.mark.parametrize(("label", "unit"), [("", "unknown"), ("ms / TFLOPS / GB/s", "unknown"), ("TFLOPS", "TFLOPS")])
+def test_a_triton_line_keeps_its_own_unit(read, label, unit):
+    titles = ",".join(f"{line} ({label})" for line in ("Time_(ms)", "Bandwidth_(GB/s)", "Peak"))
+    assert [(row[1], row[3]) for row in rows(read(f"N,{titles}\n8,1.5,2.5,3.5\n"))] == [
+        ("bandwidth", "GB/s"),
+        ("peak", unit),
+        ("time", "ms"),
+    ]

@@ -53,10 +53,27 @@ def _share_a_label(columns: list[Column]) -> bool:
 
 def _impl_and_unit(title: str, *, labelled: bool) -> tuple[str, str | None]:
     found = _LABELLED.fullmatch(title[:500])
-    if found and labelled:
-        # A label may go on after its unit: `Time (ms), lower is better`.
-        return found[1], split_unit(f"({found[2]})")[1] or split_unit(found[2][: found[2].rfind(")") + 1])[1]
-    return split_unit(title)
+    if not (found and labelled):
+        return split_unit(title)
+    # One plot may have a line for time and another for bandwidth, so a line's own unit comes before the label's.
+    return split_unit(found[1]) if names_a_metric(found[1]) else (found[1], _label_unit(found[2]))
+
+
+def _label_unit(label: str) -> str | None:
+    """A label may go on after its unit: `GB/s (higher is better)`. A list such as `ms / GB/s` names none."""
+    if sum(names_a_metric(part) for part in label.split(" / ") if part not in ("s", "sec")) > 1:
+        return None
+    ends = [len(label), *reversed([end.start() for end in re.finditer(r" ?[(,]|(?<=[)\]])", label)])]
+    return next(filter(None, (split_unit(label[:end])[1] for end in ends)), None)
+
+
+def _is_impl(column: Column) -> bool:
+    """A column of text is an input whatever its name: `torch_dtype`."""
+    return looks_like_impl(column.title) and not _is_text(column)
+
+
+def _is_text(column: Column) -> bool:
+    return bool(column.filled) and not any(map(is_number, column.filled))
 
 
 def _inputs(table: Table, source: Source) -> list[Column]:
@@ -64,17 +81,17 @@ def _inputs(table: Table, source: Source) -> list[Column]:
         return [table.require(name) for name in source.options.inputs]
     inputs = list(itertools.takewhile(lambda column: _label(column) is None, table.columns))
     rest = table.columns[len(inputs) :]
-    marked = _share_a_label(rest) and not any(looks_like_impl(column.title) for column in inputs)
+    marked = _share_a_label(rest) and not any(map(_is_impl, inputs))
     # Brackets after a single name may be part of it, as in `Flash (v2)`, unless they are empty or hold a unit.
     lone = len(rest) == 1 and _label(rest[0]) and not split_unit(rest[0].title)[1]
     if inputs and marked and not (lone and len(inputs) > 1):
         return inputs
     first, *others = table.columns
-    if others and not looks_like_impl(first.title) and all(looks_like_impl(column.title) for column in others):
+    if others and not _is_impl(first) and all(map(_is_impl, others)):
         source.notes.say(f"the first column ({first.title}) was taken as the input; else pass --inputs")
         return [first]
     inputs = _leading_inputs(table.columns, table)
-    if not inputs and looks_like_impl(table.columns[0].title):
+    if not inputs and _is_impl(first):
         inputs = _leading_inputs(table.columns[::-1], table)
     if not inputs:
         raise NeedsFlag("nothing tells the input columns from the results: name the inputs, as in --inputs M,N")
@@ -89,7 +106,7 @@ def _leading_inputs(columns: list[Column], table: Table) -> list[Column]:
     after = columns[len(inputs) :]
     distinct = len(set(zip(*(column.cells for column in inputs), strict=True))) == len(table.places)
     # Rows may repeat, but then the next column could be an input that holds fractions.
-    if not after or looks_like_impl(after[0].title):
+    if not after or _is_impl(after[0]):
         return inputs if after else []
     return inputs if distinct and not _may_be_a_setting(after[0], table) else []
 
@@ -102,7 +119,7 @@ def _may_be_a_setting(column: Column, table: Table) -> bool:
 
 
 def _may_be_input(column: Column, table: Table) -> bool:
-    if looks_like_impl(column.title) or names_a_metric(column.title) or not any(column.cells):
+    if _is_impl(column) or names_a_metric(column.title) or not any(column.cells):
         return False
     return not any(isinstance(value, float) for value in table.values(column))
 
@@ -115,7 +132,7 @@ def _series(columns: list[Column], source: Source) -> list[Column]:
         bound = re.fullmatch(r"(.+)-(?:min|max)( \(.*\))?", column.title)
         if column.title == "Diff" or column.title.endswith("-CV") or (bound and bound[1] + (bound[2] or "") in titles):
             source.notes.leave_out("columns of bounds or differences")
-        elif column.filled and not any(map(is_number, column.filled)):
+        elif _is_text(column):
             source.notes.leave_out(f"columns of text ({quoted(column.title)})")
         else:
             series.append(column)
