@@ -94,7 +94,7 @@ def test_bencher_named_values(read):
 
 def test_a_pytest_impl_survives_a_parameter_that_is_an_object(read):
     tests = [
-        {"fullname": f"test_a[x0-{impl}]", "params": {"x": "UNSERIALIZABLE[x]", "impl": impl}, "stats": {"median": 1}}
+        {"fullname": f"test_a[x0-{impl}]", "params": {"x": "UNSERIALIZABLE[x()]", "impl": impl}, "stats": {"median": 1}}
         for impl in ("mine", "torch")
     ]
     assert [row[1:3] for row in rows(read({"benchmarks": tests}))] == [
@@ -183,3 +183,26 @@ def test_a_triton_line_keeps_its_own_unit(read, label, unit):
         ("peak", unit),
         ("time", "ms"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("spelled", "name"),
+    [
+        ("torch.float16", "float16"),
+        ("<class 'numpy.int8'>", "numpy.int8"),
+        ("<function relu at 0x7f01>", "relu"),
+        ("<Order.ROW: 1>", "Order.ROW"),
+        ("device(type='cuda')", "cuda"),
+    ],
+)
+def test_a_pytest_parameter_that_is_a_named_object(read, spelled, name):
+    test = {"fullname": "test_a[x0-8]", "params": {"x": f"UNSERIALIZABLE[{spelled}]", "n": 8}, "stats": {"median": 1}}
+    assert rows(read({"benchmarks": [test]}))[0][2] == {"n": 8, "x": name}
+
+
+@pytest.mark.parametrize(
+    ("spelled", "impl"), [("<function mine at 0x7f01>", "mine"), ("<A object at 0x7f01>", "default")]
+)
+def test_a_pytest_impl_never_holds_an_address(read, spelled, impl):
+    test = {"fullname": "test_a[mine]", "params": {"impl": f"UNSERIALIZABLE[{spelled}]"}, "stats": {"median": 1}}
+    assert rows(read({"benchmarks": [test]}))[0][1] == impl

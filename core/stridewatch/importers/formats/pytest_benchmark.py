@@ -1,6 +1,7 @@
 """pytest-benchmark's `--benchmark-json` and saved runs. Its figures are seconds a call."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,6 +16,15 @@ from stridewatch.importers.source import Importer, Record, Source, first_item
 
 _OTHER_METRICS = {"min": "s", "max": "s", "mean": "s", "ops": "op/s"}
 _LONGEST_PARAMS = 500
+_OBJECT = "UNSERIALIZABLE"
+# The objects whose repr is no more than a name: dtypes, classes, functions, members of enums and devices.
+_NAMED_OBJECT = re.compile(
+    rf"""{_OBJECT}\[(?:
+        ([A-Za-z_][\w.]*) | <class\ '([\w.]+)'> | <function\ ([\w.<>]+)> | <(\w+\.\w+):\ [^<>]*>
+        | (?:dtype\(|device\(type=)'(\w+)'\)
+    )\]""",
+    re.VERBOSE,
+)
 
 
 class _Stats(Record):
@@ -93,7 +103,7 @@ def _measurements(benchmarks: list[_Benchmark], source: Source) -> Iterator[Meas
     for benchmark in benchmarks:
         op, _, test_id = benchmark.test.partition("[")
         params = _params(benchmark)
-        impl = take_impl(dict(benchmark.params or {}))
+        impl = take_impl({name: value for name, value in _named(benchmark).items() if _OBJECT not in str(value)})
         if test_id and (not params or len(tests[_identity(benchmark)]) > 1):
             # Without the impl's own part, the id is the same for an impl and its reference.
             test_id = test_id.removesuffix("]")
@@ -106,11 +116,18 @@ def _measurements(benchmarks: list[_Benchmark], source: Source) -> Iterator[Meas
                 yield replace(measurement, samples=[value], unit=unit, metric=metric)
 
 
-def _params(benchmark: _Benchmark) -> dict[str, Any]:
-    """A test's parameters, unless they hold data or objects, which may differ in every run."""
+def _named(benchmark: _Benchmark) -> dict[str, Any]:
+    """A test's parameters, with `UNSERIALIZABLE[torch.float16]` as `float16`."""
     params: dict[str, Any] = plain(benchmark.params or {})
+    objects = {name: _NAMED_OBJECT.fullmatch(str(value)) for name, value in params.items()}
+    return params | {name: plain(found[found.lastindex or 0]) for name, found in objects.items() if found}
+
+
+def _params(benchmark: _Benchmark) -> dict[str, Any]:
+    """A test's parameters, unless they hold data or other objects, which may differ in every run."""
+    params = _named(benchmark)
     spelled = json.dumps(params)
-    return {} if "UNSERIALIZABLE" in spelled or len(spelled) > _LONGEST_PARAMS else params
+    return {} if _OBJECT in spelled or len(spelled) > _LONGEST_PARAMS else params
 
 
 def _identity(benchmark: _Benchmark) -> str:
