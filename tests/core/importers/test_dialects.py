@@ -206,3 +206,12 @@ def test_a_pytest_parameter_that_is_a_named_object(read, spelled, name):
 def test_a_pytest_impl_never_holds_an_address(read, spelled, impl):
     test = {"fullname": "test_a[mine]", "params": {"impl": f"UNSERIALIZABLE[{spelled}]"}, "stats": {"median": 1}}
     assert rows(read({"benchmarks": [test]}))[0][1] == impl
+
+
+@pytest.mark.parametrize("value", [True, "converged", [1, 2]])
+def test_asv_may_track_what_is_no_number(read, value):
+    reading = read(samples.ASV | {"results": {"time_a": [[1.5], []], "track_b": [[value], []]}})
+    assert [row[4] for row in rows(reading)] == [[1.5], "skipped"]
+    assert "tracked values that are no number, kept as skipped: 1" in said(reading)
+    with pytest.raises(InputError, match=r"benchmark 'time_a': '.*' is not a number$"):
+        read(samples.ASV | {"results": {"time_a": [[value], []]}})

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import Field, ValidationError
 
 from stridewatch.errors import InputError, describe_invalid
-from stridewatch.importers.decoding.numbers import Figure
+from stridewatch.importers.decoding.numbers import Figure, to_float
 from stridewatch.importers.drafts import Draft, Measurement, NamedCommit
 from stridewatch.importers.errors import quoted
 from stridewatch.importers.names import from_repr, named_device, take_impl
@@ -36,7 +36,7 @@ class _File(Record):
 class _Entry(Record):
     """A value of None failed, and NaN was skipped."""
 
-    result: list[Figure | None] | Figure | None = None
+    result: list[float | None] | None = None
     params: list[list[str]] | None = None
     samples: list[list[Figure] | None] | list[Figure] | None = None
     started_at: Figure | None = None
@@ -65,7 +65,7 @@ def _read(source: Source) -> Iterator[Draft]:
         return
     for file in map(_File.model_validate, source.objects):
         described = _descriptions(file, source)
-        entries = {name: _entry(name, file) for name in sorted(file.results)}
+        entries = {name: _entry(name, file, source) for name in sorted(file.results)}
         starts = [*file.started_at.values(), *(entry.started_at for entry in entries.values())]
         gpu = named_device(file.params)
         yield Draft(
@@ -104,14 +104,28 @@ def _descriptions(file: _File, source: Source) -> dict[str, _Described]:
     return best
 
 
-def _entry(name: str, file: _File) -> _Entry:
+def _entry(name: str, file: _File, source: Source) -> _Entry:
     row = file.results[name]
     if file.result_columns and isinstance(row, list):
         row = dict(zip(file.result_columns, row, strict=False))
+    fields = row if isinstance(row, dict) else {"result": row}
+    result = fields.get("result")
+    values = [_value(name, value, source) for value in (result if isinstance(result, list) else [result])]
     try:
-        return _Entry.model_validate(row if isinstance(row, dict) else {"result": row})
+        return _Entry.model_validate(fields | {"result": None if result is None else values})
     except ValidationError as error:
         raise InputError(f"benchmark {quoted(name)}: {describe_invalid(error, most=1)}") from None
+
+
+def _value(name: str, value: Any, source: Source) -> float | None:
+    """asv stores whatever a `track_` benchmark returns. Its own timings are always numbers."""
+    try:
+        return None if value is None else to_float(value)
+    except ValueError as error:
+        if _unit(name, None):
+            raise InputError(f"benchmark {quoted(name)}: {error}") from None
+    source.notes.count("tracked values that are no number, kept as skipped")
+    return math.nan
 
 
 def _measure(name: str, entry: _Entry, described: _Described | None) -> Iterator[Measurement]:
@@ -119,7 +133,7 @@ def _measure(name: str, entry: _Entry, described: _Described | None) -> Iterator
     count = math.prod(map(len, axes))
     if count > MAX_RESULTS:
         raise InputError(f"benchmark {quoted(name)} has over {MAX_RESULTS:,} combinations of parameters")
-    values = entry.result if isinstance(entry.result, list) else [entry.result] * (count if entry.result is None else 1)
+    values = [None] * count if entry.result is None else entry.result
     if len(values) != count:
         raise InputError(f"benchmark {quoted(name)} has {len(values)} values for {count} combinations of parameters")
     names = described.param_names if described else []
