@@ -215,3 +215,14 @@ def test_asv_may_track_what_is_no_number(read, value):
     assert "tracked values that are no number, kept as skipped: 1" in said(reading)
     with pytest.raises(InputError, match=r"benchmark 'time_a': '.*' is not a number$"):
         read(samples.ASV | {"results": {"time_a": [[value], []]}})
+
+
+def test_a_printed_flaggems_row_may_fail_before_it_has_shapes(read):
+    text = printed("mm", 1.0) + "FAILED       N/A   N/A   N/A   N/A\n"
+    assert ("mm", "flag_gems", {"dtype": "float16"}, "ms", "crashed") in rows(read(text))
+    with pytest.raises(CutShort):
+        read(text[:-6])
+
+
+def test_printed_flaggems_tables_among_the_log_of_another_library(read):
+    assert rows(read("INFO 01-02 engine.py:7] config {'eager': True}\n" + printed("mm", 1.5)))[0][4] == [1.5]

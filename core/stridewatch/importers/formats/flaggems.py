@@ -23,6 +23,8 @@ _HEADING = re.compile(
     re.MULTILINE,
 )
 _PRINTED_ROW = re.compile(r"(SUCCESS|FAILED) +(\S+) +(\S+) [^\[({]*+(.*)")
+# A case that failed before its inputs were made has no shapes.
+_FAILED_EARLY = re.compile(r"FAILED(?: +N/A){4,} *")
 _OLD_MODES = {"cuda": "kernel", "cpu": "operator"}
 
 
@@ -59,7 +61,10 @@ def _recognises(source: Source) -> bool:
 def _is_log(source: Source) -> bool:
     text = source.text
     starts_as_json = re.match(r"\s*(\{|\[\s*\{)", text)
-    return not starts_as_json and "INFO" in text and bool(_LOGGED.search(text) or not _HEADING.search(text))
+    if starts_as_json or "INFO" not in text:
+        return False
+    # Other libraries log between the printed tables.
+    return not _HEADING.search(text) or any('"op_name"' in logged for logged in _LOGGED.findall(text))
 
 
 def _read(source: Source) -> Iterator[Draft]:
@@ -139,12 +144,13 @@ def _printed(source: Source) -> list[dict[str, Any]]:
                 raise CutShort(f"line {number} stops before its heading ends")
             raise InputError(f"line {number} is not a whole heading of FlagGems' table")
         elif records and line.startswith(("SUCCESS ", "FAILED  ")):
-            if not (row and row[4]) or _is_open(row[4]):
+            if not (row and (row[4] or _FAILED_EARLY.fullmatch(line))) or _is_open(row[4]):
                 if number == len(lines):
                     raise CutShort(f"line {number} stops before its shapes end")
                 raise InputError(f"line {number} is not a whole row of FlagGems' table")
             failure = "FlagGems printed FAILED" if row[1] == "FAILED" else None
-            cells = {"latency_base": row[2], "latency": row[3], "shape_detail": _shapes(row[4]), "error_msg": failure}
+            shapes = _shapes(row[4]) if row[4] else None
+            cells = {"latency_base": row[2], "latency": row[3], "shape_detail": shapes, "error_msg": failure}
             records[-1]["result"].append(cells)
         elif line.strip():
             source.notes.leave_out("lines that are no row of a table")
