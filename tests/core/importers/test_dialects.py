@@ -226,3 +226,18 @@ def test_a_printed_flaggems_row_may_fail_before_it_has_shapes(read):
 
 def test_printed_flaggems_tables_among_the_log_of_another_library(read):
     assert rows(read("INFO 01-02 engine.py:7] config {'eager': True}\n" + printed("mm", 1.5)))[0][4] == [1.5]
+
+
+def test_google_benchmarks_of_a_mean_and_a_stddev_are_no_aggregates(read):
+    text = f"{GOOGLE_HEADER}reduce_mean,900,1.5,1.5,ms,,,,8\nreduce_stddev,700,2.5,2.5,ms,,,,8\n"
+    assert [row[0] for row in rows(read(text))] == ["reduce_mean", "reduce_stddev"]
+
+
+@pytest.mark.parametrize("count", [1.0, 5.0])
+def test_a_google_counter_named_skipped_skips_nothing(read, count):
+    assert rows(read({"benchmarks": [samples.google_row("BM_a", 1.5, skipped=count)]}))[0][4] == [1.5]
+
+
+def test_a_google_name_may_give_the_impl(read):
+    reading = read({"benchmarks": [samples.google_row("mm/impl:torch/n:8", 1.5)]})
+    assert rows(reading) == [("mm", "torch", {"n": 8}, "us", [1.5])]

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import PureWindowsPath
 from typing import Any
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, StrictBool
 
 from stridewatch.importers.decoding.numbers import LARGEST, Figure, parse_number
 from stridewatch.importers.decoding.tables import Table, cell_value
 from stridewatch.importers.drafts import Draft, Measurement
-from stridewatch.importers.names import named_device, shorten, split_unit
+from stridewatch.importers.names import named_device, shorten, split_unit, take_impl
 from stridewatch.importers.source import Importer, Record, Source, first_item
 from stridewatch.schema.run import Status
 
@@ -42,7 +42,8 @@ class _Row(Record):
     time_unit: str | None = None
     error_occurred: bool | None = None
     error_message: str | None = None
-    skipped: bool | None = None
+    # Counters share the row with the tool's own fields, and one may be named `skipped`.
+    skipped: StrictBool | Figure | None = None
     skip_message: str | None = None
 
 
@@ -109,12 +110,21 @@ def _aggregate(row: _Row, names: dict[str, _Row]) -> tuple[str, str] | None:
     if row.run_type == "aggregate":
         kind = row.aggregate_name or row.name.rpartition("_")[2]
         return row.run_name or row.name.removesuffix(f"_{kind}"), kind
-    if row.run_type is None and suffixed and {f"{suffixed[1]}_stddev", f"{suffixed[1]}_BigO"} & names.keys():
+    if row.run_type is None and suffixed and _has_aggregates(suffixed[1], names):
         return suffixed[1], suffixed[2]
     # A statistic of the user's own counts the repetitions as its iterations, as the stddev beside it does.
     name, _, kind = row.name.rpartition("_")
     stddev = names.get(f"{name}_stddev") if row.run_type is None and f"{row.name}_stddev" not in names else None
-    return (name, kind) if stddev and _iterations(row) and _iterations(row) == _iterations(stddev) else None
+    alike = stddev and stddev is not row and _iterations(row) and _iterations(row) == _iterations(stddev)
+    return (name, kind) if alike else None
+
+
+def _has_aggregates(name: str, names: dict[str, _Row]) -> bool:
+    """Benchmarks named `reduce_mean` and `reduce_stddev` differ in their iterations, and aggregates do not."""
+    mean, stddev = names.get(f"{name}_mean"), names.get(f"{name}_stddev")
+    # Old versions give the stddev no iterations.
+    alike = stddev and (mean is None or _iterations(stddev) in (None, 0, _iterations(mean)))
+    return bool(alike) or f"{name}_BigO" in names
 
 
 def _iterations(row: _Row) -> object:
@@ -123,8 +133,9 @@ def _iterations(row: _Row) -> object:
 
 def _measure(name: str, row: _Row, source: Source) -> Iterator[Measurement]:
     op, params = _split_name(name)
-    measurement = Measurement(op, [row.real_time], row.time_unit, params=params, usual_unit="ns")
-    if row.error_occurred or row.skipped or (row.error_message and math.isnan(row.real_time)):
+    impl = take_impl(params)
+    measurement = Measurement(op, [row.real_time], row.time_unit, impl, params, usual_unit="ns")
+    if row.error_occurred or row.skipped is True or (row.error_message and math.isnan(row.real_time)):
         status: Status = "crashed" if row.error_occurred else "skipped"
         yield replace(
             measurement, unit=row.time_unit or "ns", status=status, message=row.error_message or row.skip_message
@@ -137,7 +148,7 @@ def _measure(name: str, row: _Row, source: Source) -> Iterator[Measurement]:
         counted = type(value) in (int, float) and counter not in _NOT_COUNTERS and abs(value) <= LARGEST
         if counted and source.wants(counter):
             unit = _COUNTER_UNITS.get(counter) or split_unit(counter)[1]
-            yield Measurement(op, [float(value)], unit, params=params, metric=counter)
+            yield Measurement(op, [float(value)], unit, impl, params, metric=counter)
 
 
 def _split_name(name: str) -> tuple[str, dict[str, Any]]:
