@@ -241,3 +241,7 @@ def test_a_google_counter_named_skipped_skips_nothing(read, count):
 def test_a_google_name_may_give_the_impl(read):
     reading = read({"benchmarks": [samples.google_row("mm/impl:torch/n:8", 1.5)]})
     assert rows(reading) == [("mm", "torch", {"n": 8}, "us", [1.5])]
+
+
+def test_an_early_liger_file_has_means(read):
+    assert rows(read(samples.LIGER.replace("y_value_50", "y_value_mean"))) == rows(read(samples.LIGER))

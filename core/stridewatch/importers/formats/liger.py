@@ -37,7 +37,9 @@ def _measurements(table: Table) -> Iterator[Measurement]:
     )
     modes = table.labels(table.find("kernel_operation_mode"))
     configs = table.texts(table.find("extra_benchmark_config_str"))
-    x_values, medians = table.values(table.require("x_value")), table.numbers(table.require("y_value_50"))
+    x_values = table.values(table.require("x_value"))
+    # An early version of the file has means in place of medians.
+    y_values = table.numbers(table.find("y_value_50", "y_value_mean") or table.require("y_value_50"))
     for row, place in enumerate(table.places):
         params = {"operation_mode": modes[row].lower()} if modes[row] else {}
         params[x_names[row] or "x"] = x_values[row]
@@ -47,7 +49,7 @@ def _measurements(table: Table) -> Iterator[Measurement]:
             op=kernels[row],
             impl=providers[row].lower(),
             params=params,
-            samples=[medians[row]],
+            samples=[y_values[row]],
             # Liger divides bytes by 2**20 and calls that MB.
             unit="MiB" if units[row].upper() == "MB" else units[row],
             metric=None if metric == "speed" else metric,
