@@ -1,5 +1,6 @@
 """Reading one file: recognise its format, and build its runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -30,10 +31,18 @@ class Reading:
     unplaced: dict[str, str] = field(default_factory=dict)
 
 
-def load_runs(path: Path) -> list[Run]:
+def load_together(paths: Sequence[Path]) -> list[list[Run]]:
+    """Each file's runs, for comparing. Files that name no operator, as `old.csv` and `new.csv`, take the last one's."""
+    last = load_runs(paths[-1])
+    ops = {result.case.op for run in last for result in run.results}
+    op = ops.pop() if len(ops) == 1 else None
+    return [*(load_runs(path, op) for path in paths[:-1]), last]
+
+
+def load_runs(path: Path, op: str | None = None) -> list[Run]:
     """The runs in a file of any supported format, Stridewatch's own included. There is at least one."""
     try:
-        reading = read_file(path, Options())
+        reading = read_file(path, Options(op=op))
     except NeedsFlag as error:
         raise InputError(
             f"{error}. That is a flag of `stridewatch import`: pass the file through `import --dry-run`, "

@@ -9,7 +9,7 @@ import pytest
 
 from stridewatch.analysis.judge import judge
 from stridewatch.errors import InputError
-from stridewatch.importers import load_runs
+from stridewatch.importers import load_runs, load_together
 from stridewatch.importers.errors import NeedsFlag
 from stridewatch.importers.registry import IMPORTERS
 from stridewatch.units import parse_unit
@@ -316,3 +316,10 @@ def test_too_many_samples_keep_their_median(read):
     kept = sorted(reading.runs[0].results[0].samples)
     assert (len(kept), kept[len(kept) // 2]) == (99_999, 50_001)
     assert "(even ranks are kept): 4" in said(reading)
+
+
+def test_files_that_name_no_operator_are_comparable_under_any_names(save):
+    (old,), (new,) = load_together([save(samples.TRITON, "old.csv"), save(samples.TRITON, "new.csv")])
+    assert (old.results, old.suite) == (new.results, "new")
+    named, _ = load_together([save(samples.TABLE, "old.csv"), save(samples.TRITON, "new.csv")])
+    assert named[0].results[0].case.op == "softmax"
