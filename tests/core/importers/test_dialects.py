@@ -245,3 +245,21 @@ def test_a_google_name_may_give_the_impl(read):
 
 def test_an_early_liger_file_has_means(read):
     assert rows(read(samples.LIGER.replace("y_value_50", "y_value_mean"))) == rows(read(samples.LIGER))
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "op,Bandwidth (GB/s),Avg Time (ms)",
+        "op,mean_latency_ms,median_latency_ms",
+        "op,latency_p99_ms,latency_p50_ms",
+        "Name,Time (%),Med (ms)",
+    ],
+)
+def test_a_tables_measurement_is_its_typical_time(read, header):
+    assert rows(read(f"{header}\na,60.5,1.5\n")) == [("a", "default", {}, "ms", [1.5])]
+
+
+@pytest.mark.parametrize("content", [{"op": "a", "times_ms": [1.5, 2.5]}, "op,iteration,time_ms\na,0,1.5\na,1,2.5\n"])
+def test_a_tables_samples_may_be_a_list_or_numbered_rows(read, content):
+    assert rows(read(content)) == [("a", "default", {}, "ms", [1.5, 2.5])]

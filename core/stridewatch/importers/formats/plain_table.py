@@ -36,16 +36,30 @@ _ROLES = {
     "suite": ("suite",),
     "environment": ("environment",),
 }
+_SAMPLE_KEYS = ("samples", "times", "timings", "latencies", "durations")
+_TIME_KEYS = (
+    *("gpu_time", "time", "latency", "duration", "runtime", "elapsed"),
+    *("execution_time", "exec_time", "elapsed_time", "kernel_time", "wall_time"),
+)
+
+
+def _spellings(*statistics: str) -> list[str]:
+    """A statistic alone, and before or after each name for a time: `median`, `median_time`, `latency_median`."""
+    pairs = [pair for statistic in statistics for time in _TIME_KEYS for pair in ((statistic, time), (time, statistic))]
+    return [*statistics, *map("_".join, pairs)]
+
+
+# The first of these that a table has is its measurement.
 _VALUE_KEYS = (
-    *("samples", "value", "median", "p50", "median_time", "time_median", "gpu_time", "time", "latency", "duration"),
-    *("runtime", "elapsed", "mean", "mean_time", "avg", "average", "result", "throughput", "bandwidth", "score"),
-    *("execution_time", "exec_time", "elapsed_time", "kernel_time", "wall_time", "avg_time", "time_mean", "time_avg"),
+    *(*_SAMPLE_KEYS, "value", *_spellings("median", "p50", "med"), *_TIME_KEYS, *_spellings("mean", "avg", "average")),
+    *("result", "throughput", "bandwidth", "score"),
 )
 # Columns that describe a measurement, and so would cut its history if they were parameters.
 _BOOKKEEPING = re.compile(
     r"(.*_)?(std|stddev|stdev|variance|iqr|noise|outliers|p\d\d|speedup)|min|max|range|extra|rounds|iterations|"
     r"(n_|num_)?(iters|reps|repeats|runs)|"
-    r"rep|repeat|repetition|trial|run|run_id|id|sample|notes?|comments?|remarks?|host|hostname|machine|author|skipped"
+    r"(rep|repeat|repetition|iteration|trial|run|sample)(_(id|idx|index))?|id|"
+    r"notes?|comments?|remarks?|host|hostname|machine|author|skipped"
 )
 _STATUSES: dict[str, Status] = {
     **dict.fromkeys(("", "ok", "pass", "passed", "success"), "ok"),
@@ -133,13 +147,15 @@ def _roles(table: Table, inputs: list[Column]) -> dict[str, Column]:
 
 
 def _primary(columns: list[Column], source: Source) -> list[Column]:
-    for key in _VALUE_KEYS:
-        for column in columns:
-            # A count of samples is no measurement.
-            listed = any(cell.startswith("[") for cell in column.filled)
-            numbers = (is_number(split_quantity(cell)[0]) for cell in column.filled)
-            if _base(column.title) == key and (listed or (key != "samples" and any(numbers))):
-                return [column]
+    named = [column for column in columns if _base(column.title) in _VALUE_KEYS]
+    # A profiler's `Time (%)` is a share, and its time is in another column.
+    named.sort(key=lambda column: (split_unit(column.title)[1] == "%", _VALUE_KEYS.index(_base(column.title))))
+    for column in named:
+        # A count of samples is no measurement.
+        listed = any(cell.startswith("[") for cell in column.filled)
+        numbers = (is_number(split_quantity(cell)[0]) for cell in column.filled)
+        if listed or (_base(column.title) not in _SAMPLE_KEYS and any(numbers)):
+            return [column]
     with_units = [column for column in columns if _is_measured(column) and split_unit(column.title)[1]]
     with_units = [column for column in with_units if not _BOOKKEEPING.fullmatch(_base(column.title))] or with_units
     if chosen := with_units or [column for column in columns if column.numeric and source.wants(column.title)]:
