@@ -263,3 +263,12 @@ def test_a_tables_measurement_is_its_typical_time(read, header):
 @pytest.mark.parametrize("content", [{"op": "a", "times_ms": [1.5, 2.5]}, "op,iteration,time_ms\na,0,1.5\na,1,2.5\n"])
 def test_a_tables_samples_may_be_a_list_or_numbered_rows(read, content):
     assert rows(read(content)) == [("a", "default", {}, "ms", [1.5, 2.5])]
+
+
+def test_a_tables_own_words_for_a_status(read):
+    text = "op,time_ms,status,correct\na,1.5,completed,True\nb,1.5,ok,False\nc,,compile_error,False\nd,,unsupported,\n"
+    assert [(row[2], row[4]) for row in rows(read(text))] == [
+        ({}, outcome) for outcome in ([1.5], "incorrect", "crashed", "skipped")
+    ]
+    with pytest.raises(InputError, match=r"line 2: status is 'warm'.*--inputs"):
+        read("op,time_ms,status\na,1.5,warm\n")

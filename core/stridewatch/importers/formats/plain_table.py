@@ -27,6 +27,7 @@ _ROLES = {
     "metric": ("metric", "metric_name", "measure"),
     "better": ("better", "direction"),
     "status": ("status",),
+    "correct": ("correct", "is_correct", "correctness"),
     "message": ("message", "error"),
     "commit": ("commit", "sha", "commit_sha", "git_sha", "commit_hash", "git_hash", "git_commit", "revision"),
     "commit_time": ("commit_time", "commit_date"),
@@ -62,11 +63,12 @@ _BOOKKEEPING = re.compile(
     r"notes?|comments?|remarks?|host|hostname|machine|author|skipped"
 )
 _STATUSES: dict[str, Status] = {
-    **dict.fromkeys(("", "ok", "pass", "passed", "success"), "ok"),
+    **dict.fromkeys(("", "ok", "pass", "passed", "success", "succeeded", "done", "completed"), "ok"),
     **dict.fromkeys(("crashed", "error", "fail", "failed", "failure", "timeout", "oom"), "crashed"),
-    **dict.fromkeys(("skip", "skipped"), "skipped"),
-    "incorrect": "incorrect",
+    **dict.fromkeys(("skip", "skipped", "unsupported", "not_supported"), "skipped"),
+    **dict.fromkeys(("incorrect", "mismatch"), "incorrect"),
 }
+_WRONG = {"false", "no", "0", "fail", "failed"}
 _DIRECTIONS: dict[str, Better | None] = {
     **dict.fromkeys(("lower", "smaller", "lower_is_better"), "lower"),
     **dict.fromkeys(("higher", "bigger", "higher_is_better"), "higher"),
@@ -143,6 +145,9 @@ def _roles(table: Table, inputs: list[Column]) -> dict[str, Column]:
     # `direction` is as often a parameter: forward or backward.
     if (better := found["better"]) and better.key == "direction" and set(map(keyword, better.cells)) - set(_DIRECTIONS):
         found["better"] = None
+    # `correct` may count right answers.
+    if (correct := found["correct"]) and correct.numeric and correct.filled - {"0", "1"}:
+        found["correct"] = None
     return {role: column for role, column in found.items() if column and column not in inputs}
 
 
@@ -210,12 +215,17 @@ def _cases(table: Table, roles: dict[str, Column], inputs: list[Column], source:
     for row, place in enumerate(table.places):
         op = cells["op"][row] if "op" in roles else source.op
         status, better = keyword(cells["status"][row]), keyword(cells["better"][row])
+        if status.endswith(("_error", "_failed")):
+            status = "failed"
+        if _STATUSES.get(status) == "ok" and cells["correct"][row].lower() in _WRONG:
+            status = "incorrect"
         if not op:
             raise InputError(f"{place}: the benchmark has no name")
         if status not in _STATUSES or better not in _DIRECTIONS:
             role, known = ("status", _STATUSES) if status not in _STATUSES else ("better", _DIRECTIONS)
             raise InputError(
-                f"{place}: {role} is {quoted(cells[role][row])}, not one of {', '.join(filter(None, known))}"
+                f"{place}: {role} is {quoted(cells[role][row])}, not one of {', '.join(filter(None, known))}; "
+                "if the column is a parameter, name it with the others in --inputs"
             )
         params = {name: _nested(column[row], table) for name, column in values.items() if column[row] is not None}
         if more := _nested(cells["params"][row], table):
