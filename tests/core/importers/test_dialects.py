@@ -272,3 +272,7 @@ def test_a_tables_own_words_for_a_status(read):
     ]
     with pytest.raises(InputError, match=r"line 2: status is 'warm'.*--inputs"):
         read("op,time_ms,status\na,1.5,warm\n")
+
+
+def test_a_google_skip_may_be_resaved_as_text(read):
+    assert rows(read({"benchmarks": [samples.google_row("BM_a", 0, skipped="TRUE")]}))[0][4] == "skipped"

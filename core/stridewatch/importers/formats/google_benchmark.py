@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import PureWindowsPath
 from typing import Any
 
-from pydantic import ConfigDict, Field, StrictBool
+from pydantic import ConfigDict, Field
 
 from stridewatch.importers.decoding.numbers import LARGEST, Figure, parse_number
 from stridewatch.importers.decoding.tables import Table, cell_value
@@ -43,7 +43,7 @@ class _Row(Record):
     error_occurred: bool | None = None
     error_message: str | None = None
     # Counters share the row with the tool's own fields, and one may be named `skipped`.
-    skipped: StrictBool | Figure | None = None
+    skipped: Any = None
     skip_message: str | None = None
 
 
@@ -135,7 +135,7 @@ def _measure(name: str, row: _Row, source: Source) -> Iterator[Measurement]:
     op, params = _split_name(name)
     impl = take_impl(params)
     measurement = Measurement(op, [row.real_time], row.time_unit, impl, params, usual_unit="ns")
-    if row.error_occurred or row.skipped is True or (row.error_message and math.isnan(row.real_time)):
+    if row.error_occurred or str(row.skipped).lower() == "true" or (row.error_message and math.isnan(row.real_time)):
         status: Status = "crashed" if row.error_occurred else "skipped"
         yield replace(
             measurement, unit=row.time_unit or "ns", status=status, message=row.error_message or row.skip_message
