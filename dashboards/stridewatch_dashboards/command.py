@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from stridewatch.errors import InputError
-from stridewatch.importers import load_runs
+from stridewatch.importers import load_together
 from stridewatch.runfiles import write_whole
 from stridewatch_dashboards.report import report_html
 
@@ -21,7 +21,8 @@ def command(
     ] = None,
 ) -> None:
     """Write RUN's findings, layout matrix and worst cases as one HTML file. Exits 0 whatever the verdict."""
-    measured, baseline = load_runs(run)[-1], load_runs(base)[-1] if base else None
+    *bases, runs = load_together([base, run] if base else [run])
+    measured, baseline = runs[-1], bases[0][-1] if bases else None
     out = out or Path(f"{Path(run.name.removesuffix('.gz')).stem}.html")
     if out.resolve() in (path.resolve() for path in (run, base) if path):
         raise InputError(f"the report would overwrite {out}; choose another --out")

@@ -64,6 +64,12 @@ def test_other_tools_files_are_compared_in_one_unit(compare):
     assert "2.0x slower" in output
 
 
+def test_two_triton_reports_are_compared_whatever_their_files_are_called(compare):
+    status, output = compare(*(f"N,Triton (ms),Torch (ms)\n1024,{time},1.0\n2048,2.0,2.0\n" for time in (0.5, 1.2)))
+    assert status == 1
+    assert "2.4x slower" in output
+
+
 def test_of_several_runs_the_last_comparable_one_is_the_base(compare):
     bases = [run([result(50)]), run([result(100)]), run([result(50)], timer="cupti")]
     status, output = compare("\n".join(map(json.dumps, bases)), run())

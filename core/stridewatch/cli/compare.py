@@ -10,7 +10,7 @@ from stridewatch.analysis.judge import decide, judge, past_of
 from stridewatch.analysis.past import Past
 from stridewatch.cli.options import JsonOption, StrictOption
 from stridewatch.errors import InputError
-from stridewatch.importers import load_runs
+from stridewatch.importers import load_together
 from stridewatch.reports.terminal import exit_code, print_verdict
 from stridewatch.schema.run import Run
 from stridewatch.schema.verdict import Verdict
@@ -24,7 +24,7 @@ def command(
     """Judge RUN against itself and against BASE. Exits 0 for a pass, 1 for a fail, 2 if it cannot tell."""
     if len(files) > 2:
         raise InputError(f"compare takes one or two files, not {len(files)}")
-    *bases, runs = map(load_runs, files)
+    *bases, runs = load_together(files)
     heads = list({_stream(run): run for run in runs}.values())
     pasts = _pasts(heads, bases[0]) if bases else [None] * len(heads)
     verdict = _together(heads, list(map(judge, heads, pasts)))
