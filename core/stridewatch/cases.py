@@ -5,13 +5,30 @@ The parameter `layout` is `contiguous`, or names the operands that are not: `inp
 """
 
 import json
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import Any, TypeVar
 
 from stridewatch.schema.case import Case
 
+T = TypeVar("T")
+
 CONTIGUOUS = "contiguous"
 _ARRANGEMENTS = frozenset({"layout", "layouts", "strides", "dim", "dims", "axis", "perm", "permutation"})
+
+
+def once_a_case(compute: Callable[[Case], T]) -> Callable[[Case], T]:
+    """Keep a function's answer on the case, as its id is kept. The service shares cases between a suite's runs."""
+    name = f"_{compute.__name__}"
+
+    @wraps(compute)
+    def kept(case: Case) -> T:
+        answers: dict[str, T] = case.__dict__
+        if name not in answers:
+            answers[name] = compute(case)
+        return answers[name]
+
+    return kept
 
 
 def is_arrangement(name: str) -> bool:
@@ -46,6 +63,7 @@ def describe_params(params: Mapping[str, Any]) -> str:
     return ", ".join(_describe(name, params[name]) for name in sorted(params, key=lambda n: (first.get(n, 2), n)))
 
 
+@once_a_case
 def describe_case(case: Case) -> str:
     """A case in a few words: `index_add [triton] (4096x4096, float16, dim 0, contiguous)`."""
     params = describe_params(case.params)

@@ -1,5 +1,6 @@
 """Operations down the columns of a matrix whose gaps are NaN."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -43,11 +44,11 @@ def following(matrix: Floats) -> Floats:
 
 def running_sum(matrix: Floats) -> Floats:
     """`cumsum` down the columns. numpy's own walks one column at a time, which is slow on a wide matrix."""
-    if matrix.shape[1] < 100:
+    if matrix.shape[1] < 250:
         return np.cumsum(matrix, axis=0)
     total = matrix.copy()
-    for row in range(1, len(total)):
-        total[row] += total[row - 1]
+    for above, row in pairwise(total):
+        row += above
     return total
 
 

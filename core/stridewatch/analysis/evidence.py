@@ -1,13 +1,15 @@
 """All that is known about a run, in the forms that the kinds of finding share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from stridewatch.analysis.arrays import Floats, Mask, last_row
 from stridewatch.analysis.gate import MIN_CHANGE, Assessment, Subject, assess
+from stridewatch.analysis.inputs import RunLike
+from stridewatch.analysis.kinship import Kinship, kinship_of
 from stridewatch.analysis.past import Past
 from stridewatch.analysis.points import Points, absent_points, has_status
 from stridewatch.analysis.priors import machine_of
@@ -17,7 +19,6 @@ from stridewatch.cases import describe_case
 from stridewatch.patterns import parse_pattern
 from stridewatch.schema.case import Case
 from stridewatch.schema.rules import Rule
-from stridewatch.schema.run import Run
 from stridewatch.schema.verdict import Finding, Kind
 from stridewatch.units import TIME, format_value
 
@@ -28,22 +29,26 @@ _SIGNS = {"lower": 1.0, "higher": -1.0, "neither": np.nan}
 class Evidence:
     """Arrays have an entry for each result of the run."""
 
-    run: Run
+    run: RunLike
     points: Points
     past: Past | None
     rules: Sequence[Rule]
+    _spelled: dict[int, str] = field(default_factory=dict, init=False)
 
     @cached_property
     def units(self) -> list[str]:
         return [result.canonical_unit for result in self.run.results]
 
     @cached_property
-    def params(self) -> list[tuple[tuple[str, str], ...]]:
-        """Each case's parameters in a form that can be a key."""
-        return [
-            tuple(sorted([(name, _key(value)) for name, value in result.case.params.items()]))
-            for result in self.run.results
-        ]
+    def kinships(self) -> list[Kinship]:
+        return [kinship_of(result.case) for result in self.run.results]
+
+    @cached_property
+    def measures(self) -> list[tuple[str, str, float]]:
+        """What two results must share to be compared: timer, unit and direction."""
+        usual = self.run.timer
+        timers = [result.timer or usual for result in self.run.results]
+        return list(zip(timers, self.units, self.sign.tolist(), strict=True))
 
     @cached_property
     def sign(self) -> Floats:
@@ -69,7 +74,9 @@ class Evidence:
     def assessment(self) -> Assessment | None:
         if self.past is None or not self.past.history.runs:
             return None
-        thresholds = [self.threshold("regression", result.case, 1 + MIN_CHANGE) for result in self.run.results]
+        thresholds = np.full(len(self.points), 1 + MIN_CHANGE)
+        if self.rules:
+            thresholds[:] = [self.threshold("regression", result.case, 1 + MIN_CHANGE) for result in self.run.results]
         timed = np.array([unit == TIME for unit in self.units])
         subject = Subject(self.points, self.run.device.uuid, machine_of(self.run), self.sign, timed, np.log(thresholds))
         return assess(self.past.history, subject, fork_point_known=self.past.baseline.relation != "by_time")
@@ -92,7 +99,9 @@ class Evidence:
         return default
 
     def value(self, position: int) -> str:
-        return format_value(float(self.points["value"][position]), self.units[position])
+        if position not in self._spelled:
+            self._spelled[position] = format_value(self.points["value"].item(position), self.units[position])
+        return self._spelled[position]
 
     def finding(self, kind: Kind, position: int, predicate: str, *clauses: str | None, known: bool = False) -> Finding:
         """A finding on one result, whose sentence starts with its case."""
@@ -101,9 +110,3 @@ class Evidence:
         return Finding(
             kind=kind, case=result.case, message=message, known=known, position=position, reproduce=result.reproduce
         )
-
-
-def _key(value: object) -> str:
-    if isinstance(value, dict):
-        return repr(sorted((name, _key(item)) for name, item in value.items()))
-    return repr(list(value) if isinstance(value, tuple) else value)

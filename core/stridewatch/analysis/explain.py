@@ -1,7 +1,7 @@
 """Where a slow call's time goes, from its launches."""
 
+from stridewatch.analysis.inputs import ResultLike
 from stridewatch.analysis.wording import counted
-from stridewatch.schema.run import Result
 from stridewatch.units import TIME, format_value
 
 _WORTH_NAMING = 0.1  # of the call's time
@@ -9,17 +9,19 @@ _SHORT_LAUNCH_US = 5.0
 _LONGEST_NAME = 60
 
 
-def explain(result: Result, against: Result | None = None) -> list[str]:
+def explain(result: ResultLike, against: ResultLike | None = None) -> list[str]:
     """Clauses such as `84% of it is three layout copies`. `against` is the faster result, where there is one."""
-    clauses = [_copies(result) or _launches(result, against), _syncs(result), _launch_bound(result)]
+    clauses = [_syncs(result)]
+    if result.launches:
+        clauses = [_copies(result) or _launches(result, against), *clauses, _launch_bound(result)]
     return [clause for clause in clauses if clause]
 
 
-def _device_time(result: Result) -> float:
+def _device_time(result: ResultLike) -> float:
     return sum(launch.time_us for launch in result.launches)
 
 
-def _copies(result: Result) -> str | None:
+def _copies(result: ResultLike) -> str | None:
     copies = [launch.time_us for launch in result.launches if launch.layout_copy]
     total = _device_time(result)
     # Where every launch is a copy, as in a transpose, copying is the job and not an overhead.
@@ -28,7 +30,7 @@ def _copies(result: Result) -> str | None:
     return f"{sum(copies) / total:.0%} of it is {counted(len(copies), 'layout copy', 'layout copies')}"
 
 
-def _launches(result: Result, against: Result | None) -> str | None:
+def _launches(result: ResultLike, against: ResultLike | None) -> str | None:
     total, count = _device_time(result), len(result.launches)
     if not total:
         return None
@@ -42,13 +44,13 @@ def _launches(result: Result, against: Result | None) -> str | None:
     return f"it takes {count} launches{fewer}"
 
 
-def _syncs(result: Result) -> str | None:
+def _syncs(result: ResultLike) -> str | None:
     return f"each call waits on {counted(result.host_syncs, 'host sync')}" if result.host_syncs else None
 
 
-def _launch_bound(result: Result) -> str | None:
+def _launch_bound(result: ResultLike) -> str | None:
     total, count = _device_time(result), len(result.launches)
-    if not count or result.host_syncs:  # a sync puts the device's time into the host's
+    if result.host_syncs:  # a sync puts the device's time into the host's
         return None
     if result.host_us is not None and result.host_us > total:
         return f"it is launch-bound, with {format_value(result.host_us, TIME)} of host time a call"

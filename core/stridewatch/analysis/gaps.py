@@ -8,10 +8,10 @@ from stridewatch.analysis.arrays import Floats, Ints, Mask
 from stridewatch.analysis.comparison import compare_points, cost_ratio
 from stridewatch.analysis.evidence import Evidence
 from stridewatch.analysis.explain import explain
+from stridewatch.analysis.inputs import ResultLike
 from stridewatch.analysis.points import has_status
 from stridewatch.analysis.priors import machine_of
 from stridewatch.analysis.wording import times
-from stridewatch.schema.run import Result
 from stridewatch.schema.verdict import Finding, Kind
 from stridewatch.units import TIME
 
@@ -19,21 +19,20 @@ _CLEARLY_WIDER = np.log(1.25)
 _MARGINS = 2.6  # 3.6 standard deviations, of a ratio of ratios
 
 
-def measure_of(evidence: Evidence, position: int) -> tuple[str, str, float]:
-    """What two results must share to be compared: timer, unit and direction."""
-    timer = evidence.run.results[position].timer or evidence.run.timer
-    return timer, evidence.units[position], evidence.sign[position]
-
-
 def find_gaps(
-    evidence: Evidence, kind: Kind, rivals: Mapping[int, int], threshold: float, name: Callable[[Result, Result], str]
+    evidence: Evidence,
+    kind: Kind,
+    rivals: Mapping[int, int],
+    threshold: float,
+    name: Callable[[ResultLike, ResultLike], str],
 ) -> Iterator[Finding]:
     """The results that cost `threshold` times their rival's, and beyond noise. `name` names a result's rival."""
     own, other = np.fromiter(rivals, np.intp), np.fromiter(rivals.values(), np.intp)
     points, results = evidence.points, evidence.run.results
     effects = compare_points(points[other], points[own], evidence.sign[own] < 0, machine=machine_of(evidence.run))
     known = _not_this_change(evidence, own, other, effects.ratio)
-    for index in np.flatnonzero(effects.low > 1).tolist():
+    lowest = min([threshold, *(rule.threshold for rule in evidence.rules if rule.threshold)])
+    for index in np.flatnonzero((effects.low > 1) & (effects.ratio >= lowest)).tolist():
         position, rival, ratio = int(own[index]), int(other[index]), float(effects.ratio[index])
         result, against = results[position], results[rival]
         if ratio < evidence.threshold(kind, result.case, threshold):

@@ -7,6 +7,7 @@ import numpy as np
 
 from stridewatch.analysis.evidence import Evidence
 from stridewatch.analysis.findings import DOUBTERS, FINDERS
+from stridewatch.analysis.inputs import RunLike
 from stridewatch.analysis.notes import write_notes
 from stridewatch.analysis.past import History, Past, PastRun
 from stridewatch.analysis.points import Points, absent_points, summarize
@@ -21,7 +22,9 @@ PEERS = frozenset({"torch", "torch_compile"})
 _RANKS = dict.fromkeys(get_args(Kind), 3) | {"incorrect": 0, "crashed": 1, "missing": 2, "improvement": 4}
 
 
-def judge(run: Run, past: Past | None = None, rules: Sequence[Rule] = (), *, points: Points | None = None) -> Verdict:
+def judge(
+    run: RunLike, past: Past | None = None, rules: Sequence[Rule] = (), *, points: Points | None = None
+) -> Verdict:
     """Judge a run against itself, and against its past. `rules` are those in force, oldest first."""
     evidence = Evidence(run, summarize(run.results) if points is None else points, past, rules)
     findings = [finding for find in FINDERS for finding in find(evidence)]
@@ -29,10 +32,13 @@ def judge(run: Run, past: Past | None = None, rules: Sequence[Rule] = (), *, poi
     had = {(f.kind, f.case.id) for f in past.findings if _lasts(f.kind)} if past else set()
     harmless = PEERS | {run.reference}
     for finding in findings:
-        finding.known = finding.known or bool(had and (finding.kind, finding.case.id) in had)
-        finding.muted = _muted(finding, rules)
+        if had and not finding.known and (finding.kind, finding.case.id) in had:
+            finding.known = True
+        if rules and _muted(finding, rules):
+            finding.muted = True
         counts = finding.kind == "regression" or (finding.kind != "improvement" and finding.case.impl not in harmless)
-        finding.fails = counts and not finding.known and not finding.muted
+        if counts and not finding.known and not finding.muted:
+            finding.fails = True
     for doubt in doubts:
         doubt.muted = doubt.kind == "regression" and _muted(doubt, rules)
     return Verdict(

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from stridewatch.analysis.inputs import FindingLike
 from stridewatch.analysis.points import Points
 from stridewatch.schema.case import Case
-from stridewatch.schema.verdict import BaselineRef, Finding
+from stridewatch.schema.verdict import BaselineRef
 
 
 @dataclass(frozen=True)
@@ -37,5 +38,5 @@ class Past:
 
     baseline: BaselineRef
     history: History
-    findings: Sequence[Finding] = ()  # what the baseline showed
+    findings: Sequence[FindingLike] = ()  # what the baseline showed
     absent: Sequence[Case] = ()  # cases that the baseline ran and the judged run lacks, before any filter

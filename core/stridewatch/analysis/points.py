@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stridewatch.analysis.arrays import Floats
-from stridewatch.schema.run import Result, Status
+from stridewatch.analysis.inputs import ResultLike
+from stridewatch.schema.run import Status
 from stridewatch.units import parse_unit
 
 # The service stores arrays of this type, so a change to it or to STATUSES needs a migration.
@@ -30,14 +32,19 @@ Points = NDArray[np.void]
 
 
 def absent_points(shape: int | tuple[int, ...]) -> Points:
-    return np.full(shape, np.array((np.nan, np.nan, np.nan, 0, ABSENT), POINT))
+    # Filling with whole records as bytes is many times quicker than field by field.
+    absent = np.array((np.nan, np.nan, np.nan, 0, ABSENT), POINT).view(f"V{POINT.itemsize}")
+    return np.full(shape, absent).view(POINT)
 
 
 def has_status(points: Points, *statuses: Status) -> NDArray[np.bool_]:
-    return np.isin(points["status"], [STATUSES.index(status) for status in statuses])
+    wanted = np.zeros(ABSENT + 1, bool)
+    wanted[[STATUSES.index(status) for status in statuses]] = True
+    having: NDArray[np.bool_] = wanted[points["status"]]
+    return having
 
 
-def summarize(results: Sequence[Result]) -> Points:
+def summarize(results: Sequence[ResultLike]) -> Points:
     """One point a result, in order."""
     points = absent_points(len(results))
     points["process"] = [result.process for result in results]
@@ -48,7 +55,8 @@ def summarize(results: Sequence[Result]) -> Points:
             batches[len(result.samples), result.unit or "", result.better].append(position)
     for (_, unit, _), positions in batches.items():
         sign = -1.0 if results[positions[0]].direction == "higher" else 1.0
-        costs = np.array([results[position].samples for position in positions]) * (sign * parse_unit(unit).scale)
+        samples = chain.from_iterable([results[position].samples for position in positions])
+        costs = np.fromiter(samples, np.float64).reshape(len(positions), -1) * (sign * parse_unit(unit).scale)
         costs.sort(axis=1)
         level, error = _trimmed_mean(costs)
         points["value"][positions] = sign * _median(costs)

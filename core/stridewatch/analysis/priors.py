@@ -8,7 +8,7 @@ import numpy as np
 from stridewatch.analysis.arrays import Floats, Mask
 
 if TYPE_CHECKING:  # `detect` starts without pydantic
-    from stridewatch.schema.run import Run
+    from stridewatch.analysis.inputs import RunLike
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Prior:
     least_sure: float
 
 
-def machine_of(run: "Run") -> Machine:
+def machine_of(run: "RunLike") -> Machine:
     return machine_for(run.source, run.device.kind)
 
 

@@ -1,5 +1,7 @@
 """A run: the results of one suite, at one commit, on one card."""
 
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Annotated, Literal, Self
 from uuid import UUID
 
@@ -16,6 +18,31 @@ MAX_ANCESTORS = 1_000
 
 Status = Literal["ok", "checked", "incorrect", "crashed", "skipped"]
 Source = Literal["measured", "recorded", "imported"]
+
+
+@lru_cache(maxsize=1024)
+def series_unit(unit: str | None) -> str:
+    """The unit of a result's series. A result with no unit belongs with the times."""
+    return TIME if unit is None else parse_unit(unit).canonical
+
+
+@lru_cache(maxsize=1024)
+def usual_direction(unit: str | None) -> Better:
+    return parse_unit(TIME if unit is None else unit).better or "neither"
+
+
+def check_measurable(status: Status, samples: Sequence[float], unit: str | None, better: Better | None) -> None:
+    if status == "ok" and not samples:
+        raise ValueError("samples: an `ok` result needs at least one sample")
+    if not samples:
+        return
+    if unit is None:
+        raise ValueError("unit: required with samples")
+    parsed = parse_unit(unit)
+    if parsed.better is None and better is None:
+        raise ValueError(f"unit: {unit!r} does not tell which way is better; set `better`")
+    if parsed.canonical == TIME and min(samples) < 0:
+        raise ValueError("samples: a time cannot be negative")
 
 
 class Commit(Request):
@@ -86,27 +113,16 @@ class Result(Request):
 
     @model_validator(mode="after")
     def _measurable(self) -> Self:
-        if self.status == "ok" and not self.samples:
-            raise ValueError("samples: an `ok` result needs at least one sample")
-        if not self.samples:
-            return self
-        if self.unit is None:
-            raise ValueError("unit: required with samples")
-        unit = parse_unit(self.unit)
-        if unit.better is None and self.better is None:
-            raise ValueError(f"unit: {self.unit!r} does not tell which way is better; set `better`")
-        if unit.canonical == TIME and min(self.samples) < 0:
-            raise ValueError("samples: a time cannot be negative")
+        check_measurable(self.status, self.samples, self.unit, self.better)
         return self
 
     @property
     def canonical_unit(self) -> str:
-        """The unit of this result's series. A result with no unit belongs with the times."""
-        return TIME if self.unit is None else parse_unit(self.unit).canonical
+        return series_unit(self.unit)
 
     @property
     def direction(self) -> Better:
-        return self.better or parse_unit(TIME if self.unit is None else self.unit).better or "neither"
+        return self.better or usual_direction(self.unit)
 
 
 class Run(Request):
