@@ -4,19 +4,19 @@ from collections import defaultdict
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 
-from sqlalchemy import select, tuple_, update
+from sqlalchemy import bindparam, select, tuple_, update
 from sqlalchemy.orm import Session
 
 from stridewatch.analysis.grouping import group
+from stridewatch.analysis.inputs import RunLike
 from stridewatch.analysis.judge import PEERS
 from stridewatch.analysis.points import STATUSES
-from stridewatch.schema.run import Run
 from stridewatch.schema.verdict import Finding, Verdict
 from stridewatch_service.alerts.actions import SERVICE, add_event, move, open_alert
 from stridewatch_service.alerts.levels import is_back, is_same_step
 from stridewatch_service.alerts.models import Alert, AlertCaseRow
 from stridewatch_service.commits.queries import descendants
-from stridewatch_service.database.bulk import is_among
+from stridewatch_service.database.bulk import fetch_binary, is_among
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.series import mainline
 from stridewatch_service.series.arrays import RunPoints
@@ -41,6 +41,11 @@ class _Case:
     fixed: bool
 
 
+_CASES = f"SELECT {', '.join(field.name for field in fields(_Case))} FROM alert_cases WHERE alert_id = ANY(%s)"
+_UNFIXED = select(Alert).where(Alert.stream_id == bindparam("stream"), Alert.state != "fixed")
+_LATER = mainline.NEWEST.where(tuple_(RunRow.commit_time, RunRow.id) > tuple_(bindparam("time"), bindparam("run")))
+
+
 @dataclass(slots=True)
 class _Tracked:
     alert: Alert
@@ -50,7 +55,7 @@ class _Tracked:
 @dataclass(frozen=True)
 class _Judged:
     row: RunRow
-    run: Run
+    run: RunLike
     own: RunPoints
     verdict: Verdict
 
@@ -69,13 +74,13 @@ class _Judged:
         return self.verdict.baseline.sha if self.verdict.baseline else None
 
 
-def update_alerts(session: Session, row: RunRow, run: Run, own: RunPoints, verdict: Verdict, *, again: bool) -> None:
+def update_alerts(
+    session: Session, row: RunRow, run: RunLike, own: RunPoints, verdict: Verdict, *, again: bool
+) -> None:
     """`again` is set where the run has been judged before. Hold the stream's lock."""
     judged = _Judged(row, run, own, verdict)
-    unfixed = select(Alert).where(Alert.stream_id == row.stream_id, Alert.state != "fixed")
-    alerts = {alert.id: alert for alert in session.scalars(unfixed)}
-    columns = select(*(getattr(AlertCaseRow, field.name) for field in fields(_Case)))
-    cases = session.execute(columns.where(is_among(AlertCaseRow.alert_id, alerts)))
+    alerts = {alert.id: alert for alert in session.scalars(_UNFIXED, {"stream": row.stream_id})}
+    cases = fetch_binary(session, _CASES, list(alerts)) if alerts else []
     tracked = [_Tracked(alerts[case[0]], _Case(*case)) for case in cases]
     if again:
         _revise(session, judged, tracked)
@@ -85,8 +90,7 @@ def update_alerts(session: Session, row: RunRow, run: Run, own: RunPoints, verdi
 
 
 def _is_newest(session: Session, row: RunRow) -> bool:
-    later = tuple_(RunRow.commit_time, RunRow.id) > (row.commit_time, row.id)
-    return not mainline.newest(session, row.stream_id, 1, later)
+    return not mainline.fetch(session, _LATER, row.stream_id, 1, time=row.commit_time, run=row.id)
 
 
 def _by_alert(tracked: list[_Tracked]) -> dict[Alert, list[_Case]]:
@@ -129,13 +133,13 @@ def _count_clear_run(judged: _Judged, case: _Case) -> bool:
     """Returns whether the case changed."""
     if (position := judged.positions.get(case.series_id)) is None:
         return False
-    point, was = judged.own.points[position], (case.clear_runs, case.fixed)
+    points, was = judged.own.points, (case.clear_runs, case.fixed)
     if (case.series_id, case.kind) in judged.shown:
         clear = False
-    elif STATUSES[point["status"]] not in (("ok", "checked") if case.kind in _WRONG_KINDS else ("ok",)):
+    elif STATUSES[points["status"][position]] not in (("ok", "checked") if case.kind in _WRONG_KINDS else ("ok",)):
         return False
     else:
-        clear = case.kind != "regression" or is_back(case.before, case.after, float(point["value"]))
+        clear = case.kind != "regression" or is_back(case.before, case.after, float(points["value"][position]))
     needed = 1 if (case.series_id, "improvement") in judged.shown else _CLEAR_RUNS_TO_FIX[case.kind]
     case.clear_runs = min(case.clear_runs + 1, _CLEAR_RUNS_TO_FIX[case.kind]) if clear else 0
     case.fixed = clear and (case.fixed or case.clear_runs >= needed)

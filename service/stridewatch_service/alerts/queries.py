@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from stridewatch.schema.alerts import AlertCase, AlertDetail, AlertEvent, AlertInfo
@@ -12,6 +12,15 @@ from stridewatch_service.projects.models import Project
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.series.queries import load_series
 from stridewatch_service.web.paging import Paging, page_of
+
+_ACCEPTED = (
+    select(AlertCaseRow.series_id, RunRow.commit_time)
+    .select_from(Alert)
+    .join(AlertCaseRow)
+    .join(RunRow, RunRow.id == Alert.run_id)
+    .where(Alert.stream_id == bindparam("stream"), Alert.state == "accepted", AlertCaseRow.kind == "regression")
+    .where(RunRow.commit_time > bindparam("start"), RunRow.commit_time <= bindparam("end"))
+)
 
 
 def get_alert(session: Session, project: Project, alert_id: int) -> Alert:
@@ -58,12 +67,5 @@ def alert_detail(session: Session, alert: Alert) -> AlertDetail:
 
 def accepted_since(session: Session, stream_id: int, start: datetime, end: datetime) -> list[tuple[int, datetime]]:
     """The series whose new level was accepted, each with the time of its first commit at that level."""
-    query = (
-        select(AlertCaseRow.series_id, RunRow.commit_time)
-        .select_from(Alert)
-        .join(AlertCaseRow)
-        .join(RunRow, RunRow.id == Alert.run_id)
-        .where(Alert.stream_id == stream_id, Alert.state == "accepted", AlertCaseRow.kind == "regression")
-        .where(RunRow.commit_time > start, RunRow.commit_time <= end)
-    )
-    return [(series_id, time) for series_id, time in session.execute(query)]
+    rows = session.execute(_ACCEPTED, {"stream": stream_id, "start": start, "end": end})
+    return [(series_id, time) for series_id, time in rows]

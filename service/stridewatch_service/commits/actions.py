@@ -1,9 +1,13 @@
-from sqlalchemy import Text, cast, func, literal, select
-from sqlalchemy.dialects.postgresql import ARRAY, insert
+from sqlalchemy import text
 from sqlalchemy.orm import Session
 
 from stridewatch.schema.run import Commit
-from stridewatch_service.commits.models import Parentage
+
+_RECORD = text("""
+    INSERT INTO parentage (project_id, child, parent)
+    SELECT :project, * FROM unnest(CAST(:children AS text[]), CAST(:parents AS text[]))
+    ON CONFLICT DO NOTHING
+""")
 
 
 def record_ancestry(session: Session, project_id: int, commit: Commit) -> None:
@@ -11,6 +15,5 @@ def record_ancestry(session: Session, project_id: int, commit: Commit) -> None:
     # Sorted, so that two posts that share edges take their locks in one order.
     edges = sorted({(child, parent) for child, parents in graph.items() for parent in parents})
     if edges:
-        columns = [func.unnest(cast(list(shas), ARRAY(Text))) for shas in zip(*edges, strict=True)]
-        rows = select(literal(project_id), *columns)
-        session.execute(insert(Parentage).from_select(["project_id", "child", "parent"], rows).on_conflict_do_nothing())
+        children, parents = map(list, zip(*edges, strict=True))
+        session.execute(_RECORD, {"project": project_id, "children": children, "parents": parents})

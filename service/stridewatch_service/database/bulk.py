@@ -1,11 +1,15 @@
-"""Moving much data at once, which psycopg does far quicker without SQLAlchemy."""
+"""Quick ways to the database, for much data and for what is done for every run.
+
+SQLAlchemy takes longer to build a small statement than PostgreSQL takes to run it, so those on a run's path are built
+once, at the top of their module, with `bindparam`.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import psycopg
 from psycopg import sql
-from sqlalchemy import ColumnElement, Connection, Integer, any_, cast, literal
+from sqlalchemy import ColumnElement, Connection, Insert, Integer, Result, any_, cast, literal
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
@@ -21,6 +25,12 @@ def fetch_binary(session: Session, query: str, *values: object) -> list[Any]:
     """SQLAlchemy asks for text, which sends each byte as two hex digits."""
     session.flush()
     return driver_of(session.connection()).execute(query, values, binary=True).fetchall()
+
+
+def write(session: Session, statement: Insert, values: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> Result[Any]:
+    """Insert by column names, without the ORM's bookkeeping."""
+    session.flush()
+    return session.connection().execute(statement, values)
 
 
 def is_among(column: InstrumentedAttribute[int], keys: Iterable[int]) -> ColumnElement[bool]:

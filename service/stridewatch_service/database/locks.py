@@ -2,8 +2,10 @@
 
 from enum import IntEnum
 
-from sqlalchemy import Connection, Integer, cast, func, select
+from sqlalchemy import Connection, text
 from sqlalchemy.orm import Session
+
+_HOLD = text("SELECT pg_advisory_xact_lock(CAST(:lock AS int), CAST(:key AS int))")
 
 
 class Lock(IntEnum):
@@ -12,4 +14,4 @@ class Lock(IntEnum):
 
 
 def hold(transaction: Session | Connection, lock: Lock, key: int = 0) -> None:
-    transaction.execute(select(func.pg_advisory_xact_lock(cast(lock.value, Integer), cast(key, Integer))))
+    transaction.execute(_HOLD, {"lock": lock.value, "key": key})

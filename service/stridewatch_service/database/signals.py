@@ -12,9 +12,10 @@ from collections.abc import Awaitable, Callable, Iterator
 from typing import TypeVar
 
 import psycopg
-from sqlalchemy import Engine, func, select
+from sqlalchemy import Engine
 from sqlalchemy.orm import Session
 
+from stridewatch_service.database.bulk import fetch_binary
 from stridewatch_service.database.connection import CONNECT_OPTIONS
 
 T = TypeVar("T")
@@ -25,7 +26,7 @@ _LOOK_EVERY = 5.0
 
 def signal(session: Session, topic: str) -> None:
     """Wake those who wait on a topic, once this transaction commits."""
-    session.execute(select(func.pg_notify(_CHANNEL, topic)))
+    fetch_binary(session, "SELECT pg_notify(%s, %s)", _CHANNEL, topic)
 
 
 class Signals:

@@ -12,7 +12,6 @@ from stridewatch.analysis.software import describe_changes
 from stridewatch.analysis.wording import counted
 from stridewatch.cases import describe_case
 from stridewatch.schema.fleet import Comparison, PairedCase
-from stridewatch.schema.run import Run
 from stridewatch.schema.verdict import BaselineRef, Finding, Verdict
 from stridewatch_service.alerts.actions import SERVICE
 from stridewatch_service.fleet.baselines import await_baseline
@@ -30,7 +29,7 @@ _AHEAD = 20  # of the run's own job, since someone waits for the verdict
 _SLOW_KINDS = ("regression", "slower_than_reference", "layout_cliff")
 
 
-def settle(session: Session, row: RunRow, run: Run, verdict: Verdict) -> Verdict:
+def settle(session: Session, row: RunRow, verdict: Verdict) -> Verdict:
     """Called each time a run is judged, before its verdict is stored."""
     origin = find_origin(session, row)
     if origin is None:

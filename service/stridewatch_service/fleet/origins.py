@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, or_, select
 from sqlalchemy.orm import Session
 
 from stridewatch.analysis.paired import default_threshold
@@ -11,11 +11,24 @@ from stridewatch.patterns import parse_pattern
 from stridewatch.schema.case import Case
 from stridewatch.schema.fleet import Needs, NewTrigger, Work
 from stridewatch_service.fleet.models import TriggerRow
-from stridewatch_service.fleet.queries import fleet_jobs, runner_fits, work_of
+from stridewatch_service.fleet.queries import runner_fits, work_of
 from stridewatch_service.fleet.queueing import Order, order_measuring
 from stridewatch_service.jobs.models import Job
 from stridewatch_service.rules.queries import rules_in_force
 from stridewatch_service.runs.models import RunRow
+
+_MEASURED = select(Job).where(
+    Job.project_id == bindparam("project"), Job.needs.is_not(None), Job.kind == "measure", Job.state == "done"
+)
+_OF_RUN = _MEASURED.where(Job.run_id == bindparam("run")).limit(1)
+_OF_SUITE = _MEASURED.where(Job.payload["suite"].astext == bindparam("suite")).order_by(Job.id.desc()).limit(1)
+_TRIGGER = (
+    select(TriggerRow.trigger)
+    .where(TriggerRow.project_id == bindparam("project"), TriggerRow.trigger["suite"].astext == bindparam("suite"))
+    .order_by(TriggerRow.id.desc())
+    .limit(1)
+)
+_USES_FLEET = select(or_(_MEASURED.exists(), _TRIGGER.exists()))
 
 
 @dataclass(frozen=True)
@@ -34,13 +47,14 @@ def find_origin(session: Session, row: RunRow) -> Origin | None:
     stream = row.stream
     if row.dirty or row.source != "measured" or stream.suite is None or stream.device_kind not in ("cpu", "cuda"):
         return None
-    measured = fleet_jobs(row.project_id).where(Job.kind == "measure", Job.state == "done")
-    own = session.scalar(measured.where(Job.run_id == row.id).limit(1))
-    same_suite = measured.where(Job.payload["suite"].astext == stream.suite).order_by(Job.id.desc()).limit(1)
-    if job := own or session.scalar(same_suite):
+    suite = {"project": row.project_id, "suite": stream.suite}
+    if not session.scalar(_USES_FLEET, suite):
+        return None
+    own = session.scalar(_OF_RUN, {"project": row.project_id, "run": row.id})
+    if job := own or session.scalar(_OF_SUITE, suite):
         like = Order("measure", work_of(job), Needs.model_validate(job.needs), job.priority)
-    elif trigger := _trigger_of(session, row.project_id, stream.suite):
-        like = order_measuring(trigger, None, None)
+    elif trigger := session.scalar(_TRIGGER, suite):
+        like = order_measuring(NewTrigger.model_validate(trigger), None, None)
     else:
         return None
     model = own.card["model"] if own and own.card else stream.device_model
@@ -61,9 +75,3 @@ def thresholds_of(session: Session, row: RunRow, cases: Iterable[Case]) -> dict[
         return next(filter(None, given), default)
 
     return {case.id: threshold(case) for case in cases}
-
-
-def _trigger_of(session: Session, project_id: int, suite: str) -> NewTrigger | None:
-    named = TriggerRow.project_id == project_id, TriggerRow.trigger["suite"].astext == suite
-    stored = session.scalar(select(TriggerRow.trigger).where(*named).order_by(TriggerRow.id.desc()).limit(1))
-    return NewTrigger.model_validate(stored) if stored else None

@@ -13,9 +13,10 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from sqlalchemy import exists, func, insert, select
+from sqlalchemy import Interval, bindparam, exists, func, insert, select
 from sqlalchemy.orm import Session, aliased
 
+from stridewatch_service.database.bulk import write
 from stridewatch_service.database.connection import Database
 from stridewatch_service.database.signals import Signals, signal
 from stridewatch_service.jobs.models import Job
@@ -26,6 +27,17 @@ log = logging.getLogger(__name__)
 
 _LOOK_EVERY = 1.0
 _COMPLAIN_EVERY = 60.0
+
+_ADD = insert(Job).values(not_before=func.now() + bindparam("delay", type_=Interval))
+_EARLIER = aliased(Job)
+_WAITS_ITS_TURN = exists().where(_EARLIER.lane == Job.lane, _EARLIER.state == "queued", _EARLIER.id < Job.id)
+_NEXT = (
+    select(Job)
+    .where(Job.kind == bindparam("kind"), Job.state == "queued", Job.not_before <= func.now(), ~_WAITS_ITS_TURN)
+    .order_by(Job.id)
+    .limit(1)
+    .with_for_update(skip_locked=True)
+)
 
 
 class TryAgain(Exception):
@@ -50,25 +62,15 @@ def enqueue(
     lane: str | None = None,
     delay: float = 0,
 ) -> None:
-    not_before = func.now() + timedelta(seconds=delay)
-    session.execute(
-        insert(Job).values(project_id=project_id, kind=kind, payload=dict(payload), lane=lane, not_before=not_before)
-    )
+    job = {"project_id": project_id, "kind": kind, "payload": dict(payload), "lane": lane}
+    write(session, _ADD, job | {"delay": timedelta(seconds=delay)})
     if not delay:
         signal(session, f"job:{kind}")
 
 
 def do_next(session: Session, kind: str, task: Task) -> bool:
     """Do the oldest job of a kind that is due. Returns False where there is none."""
-    earlier = aliased(Job)
-    waits_its_turn = exists().where(earlier.lane == Job.lane, earlier.state == "queued", earlier.id < Job.id)
-    job = session.scalar(
-        select(Job)
-        .where(Job.kind == kind, Job.state == "queued", Job.not_before <= func.now(), ~waits_its_turn)
-        .order_by(Job.id)
-        .limit(1)
-        .with_for_update(skip_locked=True)
-    )
+    job = session.scalar(_NEXT, {"kind": kind})
     if job is None:
         return False
     try:

@@ -1,6 +1,6 @@
 from datetime import UTC, datetime
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from stridewatch.schema.base import Page
@@ -8,6 +8,8 @@ from stridewatch.schema.rules import Rule, StoredRule
 from stridewatch_service.projects.models import Project
 from stridewatch_service.rules.models import RuleRow
 from stridewatch_service.web.paging import Paging, page_of
+
+_OF_PROJECT = select(RuleRow).where(RuleRow.project_id == bindparam("project")).order_by(RuleRow.id)
 
 
 def stored_rule(row: RuleRow) -> StoredRule:
@@ -22,5 +24,5 @@ def list_rules(session: Session, project: Project, paging: Paging) -> Page[Store
 
 def rules_in_force(session: Session, project_id: int) -> list[Rule]:
     """Oldest first."""
-    rows = session.scalars(select(RuleRow).where(RuleRow.project_id == project_id).order_by(RuleRow.id))
+    rows = session.scalars(_OF_PROJECT, {"project": project_id})
     return [stored.rule for stored in map(stored_rule, rows) if not stored.expired]

@@ -1,18 +1,23 @@
 import hashlib
 import json
 
-from sqlalchemy import and_, select, update
+from sqlalchemy import and_, bindparam, select, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from stridewatch.schema.run import PostedRun
 from stridewatch_service.commits.actions import record_ancestry
+from stridewatch_service.database.bulk import write
 from stridewatch_service.errors import Conflict
 from stridewatch_service.projects.models import Project
 from stridewatch_service.runs.content import PackedRun, load_packed, pack_run
 from stridewatch_service.runs.models import ResultBlock, RunRow, Stream
 from stridewatch_service.runs.queries import get_run
 from stridewatch_service.verdicts.actions import queue_judging, rejudge_latest
+
+_ADD_RUN = insert(RunRow).on_conflict_do_nothing().returning(RunRow.id)
+_ADD_BLOCK = insert(ResultBlock)
+_STREAM = select(Stream.id).where(Stream.project_id == bindparam("project"), Stream.digest == bindparam("digest"))
 
 
 def accept_run(session: Session, project: Project, run: PostedRun | PackedRun) -> tuple[RunRow, bool]:
@@ -26,7 +31,7 @@ def accept_run(session: Session, project: Project, run: PostedRun | PackedRun) -
 def store_run(session: Session, project: Project, run: PostedRun | PackedRun) -> tuple[RunRow, bool]:
     packed = run if isinstance(run, PackedRun) else pack_run(run)
     values = _columns(session, project, packed.head) | {"result_count": packed.result_count, "header": packed.header}
-    created = session.scalar(insert(RunRow).on_conflict_do_nothing().returning(RunRow.id), values) is not None
+    created = write(session, _ADD_RUN, values).scalar() is not None
     row = get_run(session, project, packed.head.id)
     if created:
         write_blocks(session, row, packed.blocks)
@@ -37,9 +42,7 @@ def store_run(session: Session, project: Project, run: PostedRun | PackedRun) ->
 
 
 def write_blocks(session: Session, row: RunRow, blocks: list[bytes]) -> None:
-    session.execute(
-        insert(ResultBlock), [{"run_id": row.id, "number": n, "data": data} for n, data in enumerate(blocks)]
-    )
+    write(session, _ADD_BLOCK, [{"run_id": row.id, "number": n, "data": data} for n, data in enumerate(blocks)])
 
 
 def _is_same(posted: PackedRun, stored: PackedRun, before_thinning: bytes | None) -> bool:
@@ -88,8 +91,8 @@ def _stream_id(session: Session, project: Project, run: PostedRun) -> int:
         "environment": run.environment,
     }
     digest = hashlib.sha256(json.dumps(list(fields.values())).encode()).digest()
-    find = select(Stream.id).where(Stream.project_id == project.id, Stream.digest == digest)
-    if (found := session.scalar(find)) is not None:
+    key = {"project": project.id, "digest": digest}
+    if (found := session.scalar(_STREAM, key)) is not None:
         return found
     session.execute(insert(Stream).values(project_id=project.id, digest=digest, **fields).on_conflict_do_nothing())
-    return session.execute(find).scalar_one()
+    return session.execute(_STREAM, key).scalar_one()

@@ -23,6 +23,11 @@ def shared_case(fields: object) -> Case:
     return _parse_kept(spelled) if len(spelled) <= _LONGEST_KEPT else Case.model_validate_json(spelled)
 
 
+def case_hook(_: type, fields: object) -> Case:
+    """For a msgspec decoder whose only foreign type is `Case`."""
+    return shared_case(fields)
+
+
 def parse_result(spelled: msgspec.Raw) -> Result:
     """Does what `Result.model_validate_json` does, which has the last word on anything that looks wrong."""
     try:

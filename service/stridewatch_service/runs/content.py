@@ -6,12 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import msgspec
-import numpy as np
 from pydantic import TypeAdapter
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis.points import Points, summarize
 from stridewatch.schema.run import PostedRun, Result
 from stridewatch_service.database.bulk import fetch_binary
 from stridewatch_service.database.packing import pack, unpack
@@ -20,6 +17,10 @@ from stridewatch_service.runs.models import BLOCK_SIZE, RunRow
 
 _RESULTS = TypeAdapter(list[Result])
 _RAW_RESULTS = msgspec.json.Decoder(list[msgspec.Raw])
+_HEADER_AND_BLOCKS = """
+    SELECT -1, header FROM runs WHERE id = %s UNION ALL SELECT number, data FROM result_blocks WHERE run_id = %s
+    ORDER BY 1
+"""
 _canonical = json.JSONEncoder(sort_keys=True).encode
 
 
@@ -64,9 +65,8 @@ def unpack_block(block: bytes) -> list[Result]:
 
 
 def _stored(session: Session, row: RunRow) -> tuple[bytes, list[bytes]]:
-    header = session.execute(select(RunRow.header).where(RunRow.id == row.id)).scalar_one()
-    blocks = fetch_binary(session, "SELECT data FROM result_blocks WHERE run_id = %s ORDER BY number", row.id)
-    return header, [data for (data,) in blocks]
+    header, *blocks = (data for _, data in fetch_binary(session, _HEADER_AND_BLOCKS, row.id, row.id))
+    return header, blocks
 
 
 def _joined(header: bytes, blocks: Iterable[bytes]) -> Iterator[bytes]:
@@ -94,17 +94,6 @@ def _first_result(block: bytes) -> bytes:
 def load_run(session: Session, row: RunRow) -> PostedRun:
     packed = load_packed(session, row)
     return packed.head.model_copy(update={"results": list(packed.results())})
-
-
-def load_summarized(session: Session, row: RunRow) -> tuple[PostedRun, Points]:
-    """The run with its samples turned into points, which are all that judging needs of them."""
-    packed, results, points = load_packed(session, row), [], []
-    for block in map(unpack_block, packed.blocks):
-        points.append(summarize(block))
-        for result in block:
-            result.samples.clear()
-        results += block
-    return packed.head.model_copy(update={"results": results}), np.concatenate(points)
 
 
 def load_results(session: Session, row: RunRow, positions: Sequence[int]) -> list[Result]:

@@ -6,13 +6,15 @@ from collections.abc import Iterator, Sequence
 import msgspec
 from pydantic import ValidationError
 
+from stridewatch.analysis.inputs import ResultLike
 from stridewatch.errors import field_path
-from stridewatch.schema.run import MAX_RESULTS, PostedRun, Result
+from stridewatch.schema.run import MAX_RESULTS, PostedRun
 from stridewatch_service.database.packing import pack
 from stridewatch_service.errors import Invalid, TooLarge
 from stridewatch_service.runs.cases import parse_result
 from stridewatch_service.runs.content import PackedRun, pack_header
 from stridewatch_service.runs.models import BLOCK_SIZE
+from stridewatch_service.runs.records import valid_record
 from stridewatch_service.web.bodies import MIB, parse_body, refuse_dense_json
 
 MAX_PART = 4 * MIB  # of one result, and of all that is not a result
@@ -62,17 +64,17 @@ def _refuse_large(results: Sequence[msgspec.Raw]) -> None:
             raise TooLarge(f"results[{position}]: is over {MAX_PART // MIB} MiB")
 
 
-def _checked(results: Sequence[msgspec.Raw]) -> Iterator[Result]:
+def _checked(results: Sequence[msgspec.Raw]) -> Iterator[ResultLike]:
     for position, raw in enumerate(results):
         try:
-            yield parse_result(raw)
+            yield valid_record(bytes(raw)) or parse_result(raw)
         except ValidationError as error:
             problem = error.errors(include_input=False, include_url=False, include_context=False)[0]
             field = field_path(("results", position, *problem["loc"]))
             raise Invalid(f"{field}: {problem['msg'].removeprefix('Value error, ')}") from None
 
 
-def _refuse_repeats(results: Iterator[Result]) -> None:
+def _refuse_repeats(results: Iterator[ResultLike]) -> None:
     seen: dict[tuple[str, str], int] = {}
     for position, result in enumerate(results):
         first = seen.setdefault((result.case.id, result.canonical_unit), position)

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from uuid import UUID
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from stridewatch.schema.base import Page
@@ -10,6 +10,8 @@ from stridewatch_service.errors import NotFound
 from stridewatch_service.projects.models import Project
 from stridewatch_service.runs.models import RunRow, Stream
 from stridewatch_service.web.paging import Paging, page_of
+
+_BY_UUID = select(RunRow).where(RunRow.project_id == bindparam("project"), RunRow.uuid == bindparam("uuid"))
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,14 @@ class RunSearch:
 
 
 def get_run(session: Session, project: Project, run_id: UUID) -> RunRow:
-    row = session.scalar(select(RunRow).where(RunRow.project_id == project.id, RunRow.uuid == run_id))
+    row = session.scalar(_BY_UUID, {"project": project.id, "uuid": run_id})
     if row is None:
-        raise NotFound(f"project {project.name} has no run {run_id}")
+        raise no_such_run(project, run_id)
     return row
+
+
+def no_such_run(project: Project, run_id: UUID) -> NotFound:
+    return NotFound(f"project {project.name} has no run {run_id}")
 
 
 def list_runs(session: Session, project: Project, search: RunSearch, paging: Paging) -> Page[RunInfo]:

@@ -5,35 +5,38 @@ import json
 
 import msgspec
 import numpy as np
-from sqlalchemy import insert, select, update
+from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.orm import Session
 
 from stridewatch.analysis.bandwidth import share_of_copy
+from stridewatch.analysis.inputs import ResultLike, RunLike
 from stridewatch.analysis.points import Points, summarize
-from stridewatch.schema.run import Result, Run
-from stridewatch_service.database.bulk import copy_rows, fetch_binary
+from stridewatch_service.database.bulk import copy_rows, fetch_binary, write
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.series.arrays import ID, RunPoints
 from stridewatch_service.series.models import Roster, Series, Summary
+
+_ADD_SUMMARY = insert(Summary)
+_ROSTER = select(Roster).where(Roster.stream_id == bindparam("stream"), Roster.digest == bindparam("digest"))
 
 
 def series_digest(case_id: str, unit: str, timer: str) -> bytes:
     return hashlib.blake2b(f"{case_id}\0{unit}\0{timer}".encode(), digest_size=16).digest()
 
 
-def enter_run(session: Session, row: RunRow, run: Run, points: Points | None = None) -> RunPoints:
+def enter_run(session: Session, row: RunRow, run: RunLike, points: Points | None = None) -> RunPoints:
     """Store a run's summary, making any series that is new. Hold the stream's lock."""
     points = summarize(run.results) if points is None else points
     roster = _roster(session, row.stream_id, run)
     summary = {"roster_id": roster.id, "points": points.tobytes(), "of_copy": share_of_copy(run, points).tobytes()}
-    session.execute(insert(Summary).values(run_id=row.id, examined=not row.mainline, **summary))
-    return RunPoints(np.frombuffer(roster.series_ids, ID), points)
+    write(session, _ADD_SUMMARY, summary | {"run_id": row.id, "examined": not row.mainline})
+    return RunPoints(np.frombuffer(roster.series_ids, ID), points, roster.id)
 
 
-def _roster(session: Session, stream_id: int, run: Run) -> Roster:
+def _roster(session: Session, stream_id: int, run: RunLike) -> Roster:
     keys = [(result.case.id, result.unit, result.better, result.timer) for result in run.results]
     digest = hashlib.sha256(msgspec.json.encode(keys)).digest()
-    roster = session.scalar(select(Roster).where(Roster.stream_id == stream_id, Roster.digest == digest))
+    roster = session.scalar(_ROSTER, {"stream": stream_id, "digest": digest})
     if roster is None:
         ids = _series_ids(session, stream_id, run)
         roster = Roster(stream_id=stream_id, digest=digest, series_ids=np.array(ids, ID).tobytes())
@@ -42,7 +45,7 @@ def _roster(session: Session, stream_id: int, run: Run) -> Roster:
     return roster
 
 
-def _series_ids(session: Session, stream_id: int, run: Run) -> list[int]:
+def _series_ids(session: Session, stream_id: int, run: RunLike) -> list[int]:
     results = {series_digest(r.case.id, r.canonical_unit, r.timer or run.timer): r for r in run.results}
     query = "SELECT digest, {} FROM series WHERE stream_id = %s"
     directions = dict(fetch_binary(session, query.format("better"), stream_id))
@@ -61,7 +64,7 @@ def _series_ids(session: Session, stream_id: int, run: Run) -> list[int]:
     return [ids[key] for key in results]
 
 
-def _series_values(stream_id: int, digest: bytes, result: Result, timer: str) -> dict[str, object]:
+def _series_values(stream_id: int, digest: bytes, result: ResultLike, timer: str) -> dict[str, object]:
     case = result.case
     return {
         "stream_id": stream_id,

@@ -11,12 +11,13 @@ from sqlalchemy.orm import Session
 
 from stridewatch.analysis.points import POINT, Points, absent_points
 from stridewatch_service.database.bulk import fetch_binary
-from stridewatch_service.series.models import Roster, Summary
+from stridewatch_service.series.models import Summary
 
 ID = np.dtype("<i4")
 Ids = NDArray[np.int32]
 
 _RUNS_A_FETCH = 64
+_ABSENT = absent_points(1).tobytes()
 _SLICES = text("""
     SELECT run_id, substring(points FROM wanted.start FOR :size)
     FROM unnest(CAST(:runs AS int[]), CAST(:starts AS int[])) AS wanted(run_id, start)
@@ -30,6 +31,7 @@ class RunPoints:
 
     series_ids: Ids
     points: Points
+    roster_id: int
 
 
 def positions_in(roster: Ids, series_ids: Ids) -> NDArray[np.intp]:
@@ -41,9 +43,10 @@ def positions_in(roster: Ids, series_ids: Ids) -> NDArray[np.intp]:
 
 def run_points(session: Session, run_id: int) -> RunPoints | None:
     """None until the run is first judged."""
-    query = select(Roster.series_ids, Summary.points).join(Summary).where(Summary.run_id == run_id)
-    stored = session.execute(query).one_or_none()
-    return RunPoints(np.frombuffer(stored[0], ID), np.frombuffer(stored[1], POINT)) if stored else None
+    query = "SELECT series_ids, points, id FROM summaries JOIN rosters ON rosters.id = roster_id WHERE run_id = %s"
+    for series_ids, points, roster_id in fetch_binary(session, query, run_id):
+        return RunPoints(np.frombuffer(series_ids, ID), np.frombuffer(points, POINT), roster_id)
+    return None
 
 
 def of_copy(session: Session, run_id: int) -> NDArray[np.float32]:
@@ -51,18 +54,20 @@ def of_copy(session: Session, run_id: int) -> NDArray[np.float32]:
     return np.frombuffer(session.execute(select(Summary.of_copy).where(Summary.run_id == run_id)).scalar_one(), "<f4")
 
 
-def point_matrix(session: Session, run_ids: Sequence[int], series_ids: Ids) -> Points:
-    """A row a run and a column a series."""
+def point_matrix(session: Session, run_ids: Sequence[int], series_ids: Ids, own_roster: int | None = None) -> Points:
+    """A row a run and a column a series. `own_roster` is one that is known to hold just these series, in order."""
     matrix = absent_points((len(run_ids), len(series_ids)))
     # Copying whole records as bytes is many times quicker than field by field.
     records = matrix.view(f"V{POINT.itemsize}")
     for start in range(0, len(run_ids), _RUNS_A_FETCH):
         row_of = {run_id: row for row, run_id in enumerate(run_ids[start : start + _RUNS_A_FETCH], start)}
         stored = _binary(session, "SELECT run_id, roster_id, points FROM summaries WHERE run_id = ANY(%s)", row_of)
-        positions = _positions(session, {roster_id for _, roster_id, _ in stored}, series_ids)
+        others = {roster_id for _, roster_id, _ in stored if roster_id != own_roster}
+        positions = _positions(session, others, series_ids) if others else {}
         for run_id, roster_id, points in stored:
-            present = positions[roster_id] >= 0
-            records[row_of[run_id], present] = np.frombuffer(points, records.dtype)[positions[roster_id][present]]
+            # A series that the run lacks is at -1, which takes the absent point put last.
+            padded = np.frombuffer(points + _ABSENT, records.dtype)
+            records[row_of[run_id]] = padded.take(positions[roster_id]) if roster_id in others else padded[:-1]
     return matrix
 
 
@@ -72,8 +77,8 @@ def series_points(session: Session, run_ids: Sequence[int], series_id: int) -> P
     positions = _positions(session, {roster_id for _, roster_id in rosters}, np.array([series_id], ID))
     starts = {run: int(at) * POINT.itemsize + 1 for run, roster in rosters if (at := positions[roster][0]) >= 0}
     slices = session.execute(_SLICES, {"runs": list(starts), "starts": list(starts.values()), "size": POINT.itemsize})
-    found, absent = {run_id: data for run_id, data in slices}, absent_points(1).tobytes()  # noqa: C416
-    return np.frombuffer(b"".join(found.get(run_id, absent) for run_id in run_ids), POINT)
+    found = {run_id: data for run_id, data in slices}  # noqa: C416
+    return np.frombuffer(b"".join(found.get(run_id, _ABSENT) for run_id in run_ids), POINT)
 
 
 def _positions(session: Session, roster_ids: Iterable[int], series_ids: Ids) -> dict[int, NDArray[np.intp]]:

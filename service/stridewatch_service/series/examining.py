@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import reduce
 
 import numpy as np
-from sqlalchemy import delete, exists, func, select, update
+from sqlalchemy import bindparam, delete, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from stridewatch.analysis.changes import Change as Detected
@@ -36,13 +36,18 @@ _MOST_RUNS = 10_000
 _MOST_POINTS = 625_000  # held at once, which bounds the job's memory
 _POINTS_A_PASS = 125_000
 _EDGE = 30  # runs at the start of a window that has been cut, where a change is seen with too little before it
+# The lock keeps a waiting job from starting before a new run is committed. One that has started is passed over.
+_WAITING = (
+    select(Job.id)
+    .where(Job.lane == bindparam("lane"), Job.state == "queued")
+    .limit(1)
+    .with_for_update(read=True, skip_locked=True)
+)
 
 
 def queue_examining(session: Session, row: RunRow) -> None:
     lane = f"{EXAMINE}:{row.stream_id}"
-    # The lock keeps a waiting job from starting before this run is committed. One that has started is passed over.
-    waiting = select(Job.id).where(Job.lane == lane, Job.state == "queued").limit(1)
-    if session.scalar(waiting.with_for_update(read=True, skip_locked=True)) is None:
+    if session.scalar(_WAITING, {"lane": lane}) is None:
         delay = _DELAY + _DELAY_A_SERIES * row.result_count
         enqueue(session, row.project_id, EXAMINE, {"stream": row.stream_id}, lane=lane, delay=delay)
 

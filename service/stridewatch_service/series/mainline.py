@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Select, exists, select
+from sqlalchemy import ColumnElement, Select, bindparam, select
 from sqlalchemy.orm import Session
 
 from stridewatch.analysis import priors
@@ -27,6 +27,7 @@ class MainlineRun(NamedTuple):
     software: dict[str, str]
     filters: list[str]
     source: Source
+    roster_id: int
 
     def as_past(self) -> PastRun:
         return PastRun(self.sha, self.card, self.software)
@@ -38,18 +39,30 @@ def machine_of(session: Session, stream_id: int, runs: Sequence[MainlineRun]) ->
     return max((priors.machine_for(run.source, kind) for run in runs), key=lambda machine: machine.process)
 
 
-def _select(stream_id: int, *conditions: ColumnElement[bool]) -> Select[Any]:
-    columns = [getattr(RunRow, name) for name in MainlineRun._fields]
-    entered = exists().where(Summary.run_id == RunRow.id)
-    return select(*columns).where(RunRow.stream_id == stream_id, RunRow.mainline, entered, *conditions)
+_SUMMARIZED = select(*(getattr(RunRow, name) for name in MainlineRun._fields[:-1]), Summary.roster_id).join(Summary)
+_ENTERED = _SUMMARIZED.where(RunRow.stream_id == bindparam("stream"), RunRow.mainline)
+NEWEST = _ENTERED.order_by(RunRow.commit_time.desc(), RunRow.id.desc()).limit(bindparam("most"))
+
+
+def fetch(session: Session, query: Select[Any], stream_id: int, most: int, **values: object) -> list[MainlineRun]:
+    """The runs of a query that was made from NEWEST, with the values of its own parameters."""
+    return [
+        MainlineRun._make(row) for row in session.execute(query, {"stream": stream_id, "most": most} | values).all()
+    ]
 
 
 def newest(session: Session, stream_id: int, most: int, *conditions: ColumnElement[bool]) -> list[MainlineRun]:
     """Newest first."""
-    query = _select(stream_id, *conditions).order_by(RunRow.commit_time.desc(), RunRow.id.desc()).limit(most)
-    return [MainlineRun._make(row) for row in session.execute(query)]
+    return fetch(session, NEWEST.where(*conditions), stream_id, most)
+
+
+def as_history(session: Session, run_id: int) -> MainlineRun | None:
+    """Any one run, on whatever branch, to be judged against. None until it is first judged."""
+    row = session.execute(_SUMMARIZED.where(RunRow.id == run_id)).first()
+    return MainlineRun._make(row) if row else None
 
 
 def oldest(session: Session, stream_id: int, *conditions: ColumnElement[bool]) -> MainlineRun | None:
-    row = session.execute(_select(stream_id, *conditions).order_by(RunRow.commit_time, RunRow.id).limit(1)).first()
+    query = _ENTERED.where(*conditions).order_by(RunRow.commit_time, RunRow.id).limit(1)
+    row = session.execute(query, {"stream": stream_id}).first()
     return MainlineRun._make(row) if row else None

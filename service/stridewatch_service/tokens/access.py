@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from fastapi import Request
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from stridewatch_service.errors import Forbidden, NotFound, Unauthenticated
@@ -14,6 +14,9 @@ from stridewatch_service.tokens.models import Token
 from stridewatch_service.tokens.throttle import SignInThrottle
 
 NO_TOKEN = "this needs a token: send `Authorization: Bearer TOKEN`, or set STRIDEWATCH_TOKEN"
+
+_TOKEN = select(Token).where(Token.digest == bindparam("digest"), Token.revoked_at.is_(None))
+_PROJECT = select(Project).where(Project.name == bindparam("name"))
 
 
 class Right(Enum):
@@ -48,7 +51,7 @@ def authenticate(session: Session, request: Request, secret: str | None) -> Toke
     throttle: SignInThrottle = request.app.state.throttle
     address, digest = request.client.host if request.client else "", digest_of(secret)
     throttle.admit(address, digest)
-    token = session.scalar(select(Token).where(Token.digest == digest, Token.revoked_at.is_(None)))
+    token = session.scalar(_TOKEN, {"digest": digest})
     throttle.record(address, digest, worked=token is not None)
     if token is None:
         raise Unauthenticated("the token is unknown or revoked")
@@ -58,7 +61,7 @@ def authenticate(session: Session, request: Request, secret: str | None) -> Toke
 
 def authorize(session: Session, token: Token | None, name: str, right: Right) -> Access:
     """A private project looks the same to outsiders as one that does not exist."""
-    project = session.scalar(select(Project).where(Project.name == name))
+    project = session.scalar(_PROJECT, {"name": name})
     access = project and Access(project, token if token and token.project_id in (None, project.id) else None)
     if access and access.may(right):
         return access

@@ -7,6 +7,7 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from stridewatch.schema.verdict import Verdict
+from stridewatch_service.database.bulk import write
 from stridewatch_service.database.packing import pack
 from stridewatch_service.database.signals import signal
 from stridewatch_service.jobs.background import enqueue
@@ -15,6 +16,10 @@ from stridewatch_service.verdicts.models import VerdictRow
 
 JUDGE = "judge"
 _RECENT_RUNS = 50
+_INSERT = insert(VerdictRow)
+_UPSERT = _INSERT.on_conflict_do_update(
+    index_elements=["run_id"], set_={column.name: column for column in _INSERT.excluded if column.name != "run_id"}
+)
 
 
 def judging_lane(stream_id: int) -> str:
@@ -39,15 +44,13 @@ def rejudge_latest(session: Session, project_id: int) -> None:
 
 def store_verdict(session: Session, row: RunRow, verdict: Verdict, baseline_id: int | None) -> None:
     values = {
+        "run_id": row.id,
         "baseline_id": baseline_id,
         "by_ancestry": verdict.baseline is not None and verdict.baseline.relation != "by_time",
         "failing": sum(finding.fails for finding in verdict.findings),
         "data": pack(verdict.model_dump_json().encode()),
         "judged_at": datetime.now(UTC),
     }
-    upsert = insert(VerdictRow).values(run_id=row.id, **values)
-    session.execute(
-        upsert.on_conflict_do_update(index_elements=["run_id"], set_={name: upsert.excluded[name] for name in values})
-    )
+    write(session, _UPSERT, values)
     row.status = verdict.status
     signal(session, f"verdict:{row.uuid}")

@@ -1,8 +1,9 @@
 """Which runs a run is judged against: those of the default branch, at and before its fork point."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
-from sqlalchemy import ColumnElement, Text, and_, any_, cast, exists, or_, select, tuple_
+from sqlalchemy import Text, and_, any_, bindparam, exists, or_, select, tuple_
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import Session, aliased
 
@@ -18,6 +19,21 @@ HISTORY_RUNS = 60
 _WALKS = (100, 1_000, 10_000)  # edges; a longer walk is made only while history is short
 _DESCENDANTS = 500
 _MOST_REJUDGED = 50
+
+_AT_ANY = RunRow.sha == any_(bindparam("shas", type_=ARRAY(Text)))
+_AT_COMMITS = mainline.NEWEST.where(RunRow.project_id == bindparam("project"), _AT_ANY)
+_BEFORE = mainline.NEWEST.where(
+    RunRow.sha != bindparam("sha"), tuple_(RunRow.commit_time, RunRow.id) < tuple_(bindparam("time"), bindparam("run"))
+)
+_DESCENDS = or_(_AT_ANY, RunRow.base_sha == bindparam("sha"))
+_ANY_LATER = select(
+    exists().where(
+        RunRow.stream_id == bindparam("stream"),
+        or_(_DESCENDS, RunRow.commit_time > bindparam("time")),
+        RunRow.id != bindparam("run"),
+        VerdictRow.run_id == RunRow.id,
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -37,21 +53,19 @@ def find_lineage(session: Session, row: RunRow) -> Lineage | None:
             break
     if runs:
         # Past the end of what is known of the graph, older runs of the branch still tell the noise.
-        older = RunRow.commit_time < min(row.commit_time, *(run.commit_time for run in runs))
-        runs += _by_time(session, row, HISTORY_RUNS - len(runs), older)
+        oldest = min(row.commit_time, *(run.commit_time for run in runs))
+        runs += _by_time(session, row, HISTORY_RUNS - len(runs), oldest, 0)
         return Lineage(runs[:HISTORY_RUNS], _relation(row, runs[0], edges))
     # A run that names its parents may share their second with its children, so a tie says nothing of order.
-    earlier = tuple_(RunRow.commit_time, RunRow.id) < (row.commit_time, 0 if edges and row.mainline else row.id)
-    runs = _by_time(session, row, HISTORY_RUNS, earlier)
+    runs = _by_time(session, row, HISTORY_RUNS, row.commit_time, 0 if edges and row.mainline else row.id)
     return Lineage(runs, "by_time") if runs else None
 
 
 def outdated_by(session: Session, row: RunRow) -> list[RunRow]:
     """The judged runs for which this run of the default branch, arriving late, is a better baseline."""
     below = [row.sha, *descendants(session, row.project_id, row.sha, _DESCENDANTS)]
-    descends = or_(_sha_in(below), RunRow.base_sha == row.sha)
-    later = (RunRow.stream_id == row.stream_id, or_(descends, RunRow.commit_time > row.commit_time))
-    if not session.scalar(select(exists().where(*later, RunRow.id != row.id, VerdictRow.run_id == RunRow.id))):
+    commits = {"shas": below, "sha": row.sha}
+    if not session.scalar(_ANY_LATER, commits | {"stream": row.stream_id, "time": row.commit_time, "run": row.id}):
         return []  # as for every run that arrives in order
     baseline = aliased(RunRow)
     older_baseline = or_(baseline.id.is_(None), baseline.commit_time <= row.commit_time)
@@ -65,27 +79,27 @@ def outdated_by(session: Session, row: RunRow) -> list[RunRow]:
     )
     skipped_it = or_(~VerdictRow.by_ancestry, and_(baseline.sha.not_in(below), older_baseline))
     guessed = and_(~VerdictRow.by_ancestry, RunRow.commit_time > row.commit_time, older_baseline)
-    found = [*session.scalars(judged.where(descends, skipped_it)), *session.scalars(judged.where(guessed))]
+    found = [*session.scalars(judged.where(_DESCENDS, skipped_it), commits), *session.scalars(judged.where(guessed))]
     return list(dict.fromkeys(found))
-
-
-def _sha_in(shas: list[str]) -> ColumnElement[bool]:
-    return RunRow.sha == any_(cast(shas, ARRAY(Text)))
 
 
 def _ancestors_runs(session: Session, row: RunRow, edges: list[tuple[str, str]]) -> list[MainlineRun]:
     # A rerun on the default branch is judged as its first run was, so that it cannot clear a regression.
     # Any other run at a commit of that branch, such as one from a dirty tree, is judged against that commit.
     shas = {parent for _, parent in edges} - {row.sha} | (set() if row.mainline else {row.sha})
-    in_project = RunRow.project_id == row.project_id
-    runs = mainline.newest(session, row.stream_id, 4 * HISTORY_RUNS, in_project, _sha_in(sorted(shas)))
+    runs = mainline.fetch(
+        session, _AT_COMMITS, row.stream_id, 4 * HISTORY_RUNS, project=row.project_id, shas=sorted(shas)
+    )
     order = nearest_first(edges, {run.sha: run.commit_time.timestamp() for run in runs})
     rank = {sha: position for position, sha in enumerate(order)}
     return sorted(runs, key=lambda run: (rank[run.sha], -run.id))
 
 
-def _by_time(session: Session, row: RunRow, most: int, condition: ColumnElement[bool]) -> list[MainlineRun]:
-    return mainline.newest(session, row.stream_id, most, RunRow.sha != row.sha, condition) if most > 0 else []
+def _by_time(session: Session, row: RunRow, most: int, time: datetime, run_id: int) -> list[MainlineRun]:
+    """The newest runs of other commits before a time, or at that time and stored before `run_id`."""
+    if most <= 0:
+        return []
+    return mainline.fetch(session, _BEFORE, row.stream_id, most, sha=row.sha, time=time, run=run_id)
 
 
 def _relation(row: RunRow, baseline: MainlineRun, edges: list[tuple[str, str]]) -> Relation:

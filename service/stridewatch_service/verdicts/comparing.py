@@ -12,9 +12,10 @@ from stridewatch_service.errors import Invalid, NotFound
 from stridewatch_service.projects.models import Project
 from stridewatch_service.rules.queries import rules_in_force
 from stridewatch_service.runs.content import load_run
+from stridewatch_service.runs.facts import load_facts
 from stridewatch_service.runs.models import RunRow
+from stridewatch_service.series import mainline
 from stridewatch_service.series.arrays import run_points
-from stridewatch_service.series.mainline import MainlineRun
 from stridewatch_service.verdicts.baselines import Lineage
 from stridewatch_service.verdicts.past import load_past
 
@@ -49,9 +50,11 @@ def comparable_pair(session: Session, project: Project, base: str, head: str) ->
 def compare(session: Session, project: Project, base: str, head: str) -> Verdict:
     before, after = comparable_pair(session, project, base, head)
     rules, own = rules_in_force(session, project.id), run_points(session, after.id)
-    run = load_run(session, after)
-    if own is None or run_points(session, before.id) is None:
-        return judge(run, past_of(load_run(session, before), run, rules), rules)
+    baseline = mainline.as_history(session, before.id)
+    if own is None or baseline is None:
+        whole = load_run(session, after)
+        return judge(whole, past_of(load_run(session, before), whole, rules), rules)
+    run = load_facts(session, after)
     # Stored points are quicker to read than samples, and outlast their thinning.
-    chosen = Lineage([MainlineRun._make(getattr(before, name) for name in MainlineRun._fields)], "chosen")
-    return judge(run, load_past(session, after.stream_id, chosen, run, own.series_ids), rules, points=own.points)
+    past = load_past(session, after.stream_id, Lineage([baseline], "chosen"), run, own)
+    return judge(run, past, rules, points=own.points)

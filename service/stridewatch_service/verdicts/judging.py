@@ -11,7 +11,7 @@ from stridewatch_service.jobs.background import Task
 from stridewatch_service.jobs.models import Job
 from stridewatch_service.projects.models import Project
 from stridewatch_service.rules.queries import rules_in_force
-from stridewatch_service.runs.content import load_summarized
+from stridewatch_service.runs.facts import load_summarized
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.series.actions import enter_run
 from stridewatch_service.series.arrays import run_points
@@ -27,11 +27,11 @@ def judge_run(session: Session, row: RunRow) -> None:
     entered_before = run_points(session, row.id)
     own = entered_before or enter_run(session, row, run, points)
     lineage = find_lineage(session, row)
-    past = load_past(session, row.stream_id, lineage, run, own.series_ids) if lineage else None
+    past = load_past(session, row.stream_id, lineage, run, own) if lineage else None
     verdict = judge(run, past, rules_in_force(session, row.project_id), points=own.points)
     if lineage is None:
         verdict.notes.append(_why_no_baseline(session, row))
-    verdict = settle(session, row, run, verdict)
+    verdict = settle(session, row, verdict)
     store_verdict(session, row, verdict, lineage.runs[0].id if lineage else None)
     if not row.mainline:
         return

@@ -5,61 +5,62 @@ from collections.abc import Sequence
 import numpy as np
 from sqlalchemy.orm import Session
 
+from stridewatch.analysis.inputs import RunLike
 from stridewatch.analysis.past import History, Past
 from stridewatch.analysis.points import ABSENT, STATUSES, Points
 from stridewatch.schema.case import Case
-from stridewatch.schema.run import Run
-from stridewatch.schema.verdict import BaselineRef, Finding
+from stridewatch.schema.verdict import BaselineRef
 from stridewatch_service.alerts.queries import accepted_since
-from stridewatch_service.series.arrays import Ids, point_matrix, run_points
+from stridewatch_service.series.arrays import Ids, RunPoints, point_matrix, run_points
 from stridewatch_service.series.mainline import MainlineRun
 from stridewatch_service.series.queries import load_series
 from stridewatch_service.verdicts.baselines import Lineage
-from stridewatch_service.verdicts.queries import load_verdict
+from stridewatch_service.verdicts.queries import Shown, load_shown
 
 _SKIPPED = STATUSES.index("skipped")
 
 
-def load_history(session: Session, stream_id: int, runs: Sequence[MainlineRun], series_ids: Ids) -> History:
+def load_history(session: Session, stream_id: int, runs: Sequence[MainlineRun], own: RunPoints) -> History:
     """`runs` is oldest first."""
-    since = np.zeros(len(series_ids), np.intp)
+    since = np.zeros(len(own.series_ids), np.intp)
     times = [run.commit_time for run in runs]
     for series_id, start in accepted_since(session, stream_id, min(times), max(times)):
         first = next(index for index, time in enumerate(times) if time >= start)
-        since[(series_ids == series_id) & (since < first)] = first
-    matrix = point_matrix(session, [run.id for run in runs], series_ids)
+        since[(own.series_ids == series_id) & (since < first)] = first
+    matrix = point_matrix(session, [run.id for run in runs], own.series_ids, own.roster_id)
     return History([run.as_past() for run in runs], matrix, since)
 
 
-def load_past(session: Session, stream_id: int, lineage: Lineage, run: Run, series_ids: Ids) -> Past:
+def load_past(session: Session, stream_id: int, lineage: Lineage, run: RunLike, own: RunPoints) -> Past:
     runs, nearest = lineage.runs[::-1], lineage.runs[0]
-    history = load_history(session, stream_id, runs, series_ids)
+    history = load_history(session, stream_id, runs, own)
     baseline = BaselineRef(
         run_id=nearest.uuid, sha=nearest.sha, branch=nearest.branch, relation=lineage.relation, runs=len(runs)
     )
     whole = next((one for one in lineage.runs if not one.filters), nearest)
     findings = _last_findings(session, runs, history.points, run)
-    return Past(baseline, history, findings, _absent(session, whole, run, series_ids))
+    absent = [] if whole.roster_id == own.roster_id else _absent(session, whole, run, own.series_ids)
+    return Past(baseline, history, findings, absent)
 
 
-def _last_findings(session: Session, runs: Sequence[MainlineRun], points: Points, run: Run) -> list[Finding]:
+def _last_findings(session: Session, runs: Sequence[MainlineRun], points: Points, run: RunLike) -> list[Shown]:
     """Each case's findings in the last run that tried it, which is the baseline unless that ran a subset."""
     tried = (points["status"] != ABSENT) & (points["status"] != _SKIPPED)
     tried[-1] |= ~tried.any(axis=0)
     last = len(runs) - 1 - tried[::-1].argmax(axis=0)
     findings = []
     for row in np.unique(last):
-        verdict = load_verdict(session, runs[row].id)
-        if verdict and verdict.findings:
-            case_ids = {run.results[column].case.id for column in np.flatnonzero(last == row)}
-            findings += [finding for finding in verdict.findings if finding.case.id in case_ids]
+        if shown := load_shown(session, runs[row].id):
+            case_ids = {run.results[column].case.id for column in np.flatnonzero(last == row).tolist()}
+            findings += [finding for finding in shown if finding.case.id in case_ids]
     return findings
 
 
-def _absent(session: Session, baseline: MainlineRun, run: Run, series_ids: Ids) -> list[Case]:
+def _absent(session: Session, baseline: MainlineRun, run: RunLike, series_ids: Ids) -> list[Case]:
     before = run_points(session, baseline.id)
     assert before is not None
-    gone = np.setdiff1d(before.series_ids[before.points["status"] != _SKIPPED], series_ids)
+    ran = before.series_ids[before.points["status"] != _SKIPPED]
+    gone = np.sort(ran[~np.isin(ran, series_ids)])
     if not len(gone):
         return []
     # A case that fell back to another timer is in another series, but it is not missing.

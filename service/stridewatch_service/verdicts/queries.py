@@ -1,17 +1,39 @@
 from uuid import UUID
 
 import msgspec
-from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
-from stridewatch.schema.verdict import Verdict
+from stridewatch.schema.case import Case
+from stridewatch.schema.verdict import Kind, Verdict
 from stridewatch_service.database.bulk import fetch_binary
 from stridewatch_service.database.packing import unpack
-from stridewatch_service.jobs.models import Job
 from stridewatch_service.projects.models import Project
-from stridewatch_service.runs.cases import shared_case
-from stridewatch_service.runs.queries import get_run
+from stridewatch_service.runs.cases import case_hook, shared_case
+from stridewatch_service.runs.queries import no_such_run
 from stridewatch_service.verdicts.actions import JUDGE
+
+
+class Shown(msgspec.Struct):
+    """What a later verdict needs of a finding."""
+
+    kind: Kind
+    case: Case
+
+
+class _Findings(msgspec.Struct):
+    findings: list[Shown]
+
+
+_FINDINGS = msgspec.json.Decoder(_Findings, dec_hook=case_hook)
+# A rule that was added while the run was being judged leaves it with a status and another job.
+_READY = """
+    SELECT (
+        SELECT data FROM verdicts WHERE run_id = runs.id AND runs.status IS NOT NULL AND NOT EXISTS (
+            SELECT FROM jobs WHERE kind = %s AND state = 'queued' AND payload @> jsonb_build_object('run', runs.id)
+        )
+    )
+    FROM runs WHERE project_id = %s AND uuid = %s
+"""
 
 
 def _stored(session: Session, run_id: int) -> bytes | None:
@@ -30,8 +52,12 @@ def load_verdict(session: Session, run_id: int) -> Verdict | None:
     return Verdict.model_validate(fields)
 
 
+def load_shown(session: Session, run_id: int) -> list[Shown]:
+    data = _stored(session, run_id)
+    return _FINDINGS.decode(data).findings if data else []
+
+
 def ready_verdict_json(session: Session, project: Project, run_id: UUID) -> bytes | None:
-    row = get_run(session, project, run_id)
-    # A rule that was added while the run was being judged leaves it with a status and another job.
-    again = exists().where(Job.kind == JUDGE, Job.state == "queued", Job.payload.contains({"run": row.id}))
-    return _stored(session, row.id) if row.status and not session.scalar(select(again)) else None
+    for (data,) in fetch_binary(session, _READY, JUDGE, project.id, run_id):
+        return unpack(data) if data else None
+    raise no_such_run(project, run_id)

@@ -48,8 +48,9 @@ def judge_again(session: SessionDep, access: Writer, run_id: UUID) -> None:
     actions.queue_judging(session, get_run(session, access.project, run_id))
 
 
-@router.get("/compare")
-async def compare(database: DatabaseDep, access: BriefReader, base: Named, head: Named) -> Verdict:
+@router.get("/compare", response_model=Verdict)
+async def compare(database: DatabaseDep, access: BriefReader, base: Named, head: Named) -> Response:
     """The verdict on one run against another alone. Nothing is stored."""
     async with _COMPARISONS.take():
-        return await database.run(lambda session: comparing.compare(session, access.project, base, head))
+        spelled = await database.run(lambda s: comparing.compare(s, access.project, base, head).model_dump_json())
+    return Response(spelled, media_type="application/json")
