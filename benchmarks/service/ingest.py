@@ -1,6 +1,6 @@
-"""Ingest, analysis, the time from a post to its verdict, and storage.
+"""Ingest, analysis, the time from a post to its verdict, storage, and memory.
 
-python -m benchmarks.service.ingest [ingest] [analysis] [verdict] [storage]
+python -m benchmarks.service.ingest [ingest] [analysis] [verdict] [storage] [memory]
 """
 
 import contextlib
@@ -23,6 +23,7 @@ from benchmarks.service.harness import (
     workspace,
 )
 from benchmarks.service.workload import Library
+from stridewatch_service.verdicts.baselines import HISTORY_RUNS
 from tests.service.processes import peak_memory
 from tests.service_fixtures import Project, Service
 
@@ -118,8 +119,19 @@ def storage(report, folder, cluster):
             )
 
 
+def memory(report, folder, cluster):
+    """Runs the size of all PyTorch's benchmarks, until each is judged against as much history as is ever read."""
+    url, library = new_database(cluster, "memory"), Library(16_000, detailed=True)
+    with Service(folder, env=serving(url)) as service:
+        http = Project(service).http
+        for number in range(HISTORY_RUNS + 5):
+            post(http, library.body(number))
+        drain(url)
+        report.at_most(f"peak memory, with runs of {library.size:,}", peak_memory(service.process.pid), 300, "MB")
+
+
 def main():
-    parts, report = {part.__name__: part for part in (ingest, analysis, verdict, storage)}, Report()
+    parts, report = {part.__name__: part for part in (ingest, analysis, verdict, storage, memory)}, Report()
     if set(sys.argv[1:]) - set(parts):
         sys.exit(__doc__)
     with workspace() as (folder, cluster):

@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from stridewatch.analysis.arrays import Floats, Mask, last_row
-from stridewatch.analysis.gate import MIN_CHANGE, Assessment, Subject, assess
+from stridewatch.analysis.gate import MIN_CHANGE, Assessment, Subject
 from stridewatch.analysis.inputs import RunLike
 from stridewatch.analysis.kinship import Kinship, kinship_of
+from stridewatch.analysis.parts import assess_in_parts
 from stridewatch.analysis.past import Past
 from stridewatch.analysis.points import Points, absent_points, has_status
 from stridewatch.analysis.priors import machine_of
@@ -79,7 +80,7 @@ class Evidence:
             thresholds[:] = [self.threshold("regression", result.case, 1 + MIN_CHANGE) for result in self.run.results]
         timed = np.array([unit == TIME for unit in self.units])
         subject = Subject(self.points, self.run.device.uuid, machine_of(self.run), self.sign, timed, np.log(thresholds))
-        return assess(self.past.history, subject, fork_point_known=self.past.baseline.relation != "by_time")
+        return assess_in_parts(self.past.history, subject, fork_point_known=self.past.baseline.relation != "by_time")
 
     @cached_property
     def baseline_name(self) -> str:

@@ -83,7 +83,8 @@ def fail_chance(tests: int) -> float:
     return FAIL_CHANCE / max(tests, 12)
 
 
-def assess(history: History, subject: Subject, fork_point_known: bool = True) -> Assessment:
+def assess(history: History, subject: Subject, fork_point_known: bool = True, parts: int = 1) -> Assessment:
+    """Where these series are one of several like `parts` of a run, they get their share of its chances."""
     past, now = history.points, subject.points
     levels = np.vstack([past["level"], now["level"]])
     costs = log_scale(levels) * subject.sign.astype(np.float32)
@@ -93,9 +94,10 @@ def assess(history: History, subject: Subject, fork_point_known: bool = True) ->
     model = fit(costs[:-1], Cards([run.card for run in history.runs]), past["process"], prior, history.since)
     expected = expect(model, prior, subject.card)
     comparison = _compare(model, expected, history, subject, costs[-1], usual_error)
+    comparison = replace(comparison, tests=comparison.tests * parts)
 
     worse, better = _weigh(comparison, fork_point_known), _weigh(-comparison, fork_point_known)
-    slower = worse.sure | (_shared_slowdown(comparison, worse.shift) & fork_point_known)
+    slower = worse.sure | (_shared_slowdown(comparison, worse.shift, parts) & fork_point_known)
     shift = np.where(comparison.change > 0, worse.shift, -better.shift)
     logarithmic = np.count_nonzero(levels <= 0, axis=0) == 0
     before = column_quantile(np.where(expected.rows, past["value"], np.nan))
@@ -163,7 +165,7 @@ def _highest(history: Floats, counted: Mask) -> Floats:
     return highest
 
 
-def _shared_slowdown(comparison: _Comparison, shift: Floats) -> Mask:
+def _shared_slowdown(comparison: _Comparison, shift: Floats, parts: int) -> Mask:
     """The series that took part in a slowdown of most of the run, though each alone may be within its noise."""
     columns = ~np.isnan(comparison.deviation)
     if columns.sum() < _FEWEST_FOR_SHARED:
@@ -173,5 +175,5 @@ def _shared_slowdown(comparison: _Comparison, shift: Floats) -> Mask:
     if median < MIN_CHANGE:
         return np.zeros(len(columns), bool)
     past = column_quantile((comparison.history + comparison.model.offsets.past)[:, columns].T)
-    limit = shared_limit(past[~np.isnan(past)], comparison.uncertainty, columns, fail_chance(1))
+    limit = shared_limit(past[~np.isnan(past)], comparison.uncertainty, columns, fail_chance(1) / parts)
     return (slowdown > np.maximum(median / 2, comparison.min_change)) & (median > limit)

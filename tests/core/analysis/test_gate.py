@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stridewatch.analysis import parts
 from tests.core.analysis.scenes import CPU, gate, kinds, noisy
 
 STEADY = [100] * 40
@@ -162,6 +163,26 @@ def test_unchanged_runs_pass_whatever_their_size(rows, cases):
     statuses = [gate(levels[:rows], now).status for now in levels[rows:]]
     assert statuses.count("fail") <= 1
     assert statuses.count("pass") >= 32
+
+
+def test_a_run_too_large_to_judge_at_once_gets_the_same_findings(monkeypatch):
+    levels = noisy(np.tile(np.linspace(50, 500, 900), (41, 1)), noise=0.005)
+    levels[-1, 7::100] *= 1.06
+    levels[-1, 500] *= 0.9
+    whole = gate(levels[:-1], levels[-1])
+    monkeypatch.setattr(parts, "MOST_CELLS", 5_000)
+    dealt = gate(levels[:-1], levels[-1])
+    assert sorted(f.position for f in dealt.findings) == sorted([*range(7, 900, 100), 500])
+    assert {f.position: (f.kind, pytest.approx(f.ratio, abs=0.003)) for f in whole.findings} == {
+        f.position: (f.kind, f.ratio) for f in dealt.findings
+    }
+    assert len(gate(levels[:-1], levels[-2] * 1.05).findings) == 900
+
+
+def test_parts_share_the_run_s_chance_of_a_false_alarm(monkeypatch):
+    monkeypatch.setattr(parts, "MOST_CELLS", 1_000)
+    runs = [noisy(np.full((41, 400), 100), noise=0.01, seed=seed) for seed in range(15)]
+    assert sum(gate(levels[:-1], levels[-1]).status != "pass" for levels in runs) <= 2
 
 
 def test_gaps_do_not_cut_a_history():
