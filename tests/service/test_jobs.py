@@ -7,7 +7,7 @@ from sqlalchemy import make_url, select
 from stridewatch.schema.project import NewProject
 from stridewatch_service.database.connection import Database
 from stridewatch_service.database.migrate import migrate
-from stridewatch_service.jobs.background import Task, do_next, enqueue
+from stridewatch_service.jobs.background import Task, count_start, do_next, enqueue
 from stridewatch_service.jobs.models import Job
 from stridewatch_service.projects.actions import create_project
 from stridewatch_service.projects.models import Project
@@ -54,3 +54,23 @@ def test_a_job_that_keeps_failing_leaves_no_writes_and_is_given_up_but_an_outage
     with sessions() as session:
         assert session.scalars(select(Project.name)).all() == ["a"]
         assert session.scalars(select(Job.state).order_by(Job.id)).all() == ["failed", "queued", "queued"]
+
+
+def test_a_job_that_kills_the_service_at_every_start_is_given_up_and_frees_its_lane(sessions):
+    done, given_up, deaths = [], [], 0
+
+    def do(session, job):
+        if job.payload["name"] == "first":
+            raise SystemExit
+        done.append(job.payload["name"])
+
+    task = Task(do, give_up=lambda session, job: given_up.append(job.payload["name"]))
+    for _ in range(10):
+        with sessions.begin() as session:
+            count_start(session, "test")
+        try:
+            with sessions.begin() as session:
+                do_next(session, "test", task)
+        except SystemExit:
+            deaths += 1
+    assert (deaths, given_up, done) == (5, ["first"], ["second", "aside"])

@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 _LOOK_EVERY = 1.0
 _COMPLAIN_EVERY = 60.0
+_MOST_STARTS = 6
 
 _ADD = insert(Job).values(not_before=func.now() + bindparam("delay", type_=Interval))
 _EARLIER = aliased(Job)
@@ -73,6 +74,12 @@ def do_next(session: Session, kind: str, task: Task) -> bool:
     job = session.scalar(_NEXT, {"kind": kind})
     if job is None:
         return False
+    if job.faults >= _MOST_STARTS:
+        log.error("%s job %d is given up: it outlasted %d starts of the service", kind, job.id, job.faults)
+        JOB_FAILURES.labels(kind).inc()
+        job.error = "The service stopped each time before finishing it. It may need more memory than there is."
+        _give_up(session, job, task)
+        return True
     try:
         with JOB_SECONDS.labels(kind).time(), session.begin_nested():
             task.do(session, job)
@@ -92,10 +99,20 @@ def _retry_or_give_up(session: Session, job: Job, task: Task, error: Exception) 
     if job.attempts < len(task.pauses):
         job.not_before = func.clock_timestamp() + timedelta(seconds=task.pauses[job.attempts])
     else:
-        job.state = "failed"
-        if task.give_up:
-            task.give_up(session, job)
-    job.attempts += 1
+        _give_up(session, job, task)
+    job.attempts, job.faults = job.attempts + 1, 0
+
+
+def _give_up(session: Session, job: Job, task: Task) -> None:
+    job.state = "failed"
+    if task.give_up:
+        task.give_up(session, job)
+
+
+def count_start(session: Session, kind: str) -> None:
+    """Mark the job that a starting process does first. One that kills the process is first again at every start."""
+    if job := session.scalar(_NEXT, {"kind": kind}):
+        job.faults += 1
 
 
 class Background:
@@ -116,12 +133,15 @@ class Background:
         self._quiet_until: dict[str, float] = {}
         steps: dict[str, Callable[[Session], object]] = dict(chores)
         steps |= {kind: partial(do_next, kind=kind, task=task) for kind, task in tasks.items()}
+        self._kinds = list(tasks)
         self._threads = [
             threading.Thread(target=self._repeat, args=(name, step), name=name, daemon=True)
             for name, step in steps.items()
         ]
 
     def start(self) -> None:
+        for kind in self._kinds:
+            self._attempt(kind, partial(count_start, kind=kind))
         for thread in self._threads:
             thread.start()
 

@@ -35,6 +35,9 @@ class Job(Base):
     state: Mapped[str] = mapped_column(server_default="queued")
     lane: Mapped[str | None] = mapped_column(doc="Background jobs of one lane are done in order, one at a time.")
     attempts: Mapped[int] = mapped_column(server_default="0")
+    faults: Mapped[int] = mapped_column(
+        server_default="0", doc="Attempts that a machine's fault ended, or starts of the service that it outlasted."
+    )
     not_before: Mapped[Now]
     lease_token: Mapped[UUID | None]
     lease_until: Mapped[datetime | None]
@@ -45,7 +48,6 @@ class Job(Base):
     needs: Mapped[dict[str, Any] | None] = mapped_column(doc="What it asks of a runner. Null for background work.")
     digest: Mapped[bytes | None] = mapped_column(doc="The same for jobs that would do the same.")
     priority: Mapped[int] = mapped_column(server_default="0")
-    faults: Mapped[int] = mapped_column(server_default="0", doc="The attempts that a machine's fault ended.")
     lease_seconds: Mapped[float | None]
     runner_id: Mapped[UUID | None]
     card: Mapped[dict[str, Any] | None] = mapped_column(doc="The runner of its last attempt.")
