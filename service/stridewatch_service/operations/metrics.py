@@ -16,7 +16,7 @@ REQUESTS = Counter("stridewatch_requests", "Requests answered.", ["method", "rou
 REQUEST_SECONDS = Histogram(
     "stridewatch_request_seconds", "Time to answer.", ["method", "route"], buckets=_SECONDS, registry=REGISTRY
 )
-RESULTS = Counter("stridewatch_results_stored", "Results of the runs that were posted.", registry=REGISTRY)
+RESULTS = Counter("stridewatch_results_stored", "Results of the runs that were stored.", registry=REGISTRY)
 JOB_SECONDS = Histogram(
     "stridewatch_job_seconds", "Time of a background job.", ["kind"], buckets=_SECONDS, registry=REGISTRY
 )

@@ -1,7 +1,7 @@
 import hashlib
 import json
 
-from sqlalchemy import and_, bindparam, select, update
+from sqlalchemy import and_, bindparam, event, select, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
@@ -9,6 +9,7 @@ from stridewatch.schema.run import PostedRun
 from stridewatch_service.commits.actions import record_ancestry
 from stridewatch_service.database.bulk import write
 from stridewatch_service.errors import Conflict
+from stridewatch_service.operations.metrics import RESULTS
 from stridewatch_service.projects.models import Project
 from stridewatch_service.runs.content import PackedRun, load_packed, pack_run
 from stridewatch_service.runs.models import ResultBlock, RunRow, Stream
@@ -25,6 +26,7 @@ def accept_run(session: Session, project: Project, run: PostedRun | PackedRun) -
     row, created = store_run(session, project, run)
     if created:
         queue_judging(session, row)
+        event.listen(session, "after_commit", lambda _: RESULTS.inc(row.result_count), once=True)
     return row, created
 
 

@@ -9,7 +9,6 @@ from sqlalchemy.orm import Session
 from stridewatch.schema.base import Page
 from stridewatch.schema.listing import RunInfo
 from stridewatch.schema.run import PostedRun
-from stridewatch_service.operations.metrics import RESULTS
 from stridewatch_service.runs import actions, content, queries
 from stridewatch_service.runs.parsing import parse_run
 from stridewatch_service.tokens.access import Access, Right
@@ -43,10 +42,7 @@ async def post_run(
         response.status_code = HTTPStatus.CREATED if created else HTTPStatus.OK
         return queries.run_info(row)
 
-    info = await database.run(accept)
-    if response.status_code == HTTPStatus.CREATED:
-        RESULTS.inc(info.result_count)
-    return info
+    return await database.run(accept)
 
 
 @router.get("")
