@@ -49,10 +49,16 @@ class _Universe:
         for case in self.cases.values():
             self.kernels[case.op, case.impl].append(case)
         self._traits: dict[str, _Traits] = {}
+        # Thousands of cases have a few dozen of these between them.
+        self._names: dict[str, str] = {}
+        self._values: dict[frozenset[str], frozenset[str]] = {}
 
     def traits(self, case: Case) -> _Traits:
         if case.id not in self._traits:
-            self._traits[case.id] = _traits(case)
+            traits = _traits(case).items()
+            self._traits[case.id] = {
+                self._names.setdefault(name, name): self._values.setdefault(each, each) for name, each in traits
+            }
         return self._traits[case.id]
 
 

@@ -19,11 +19,16 @@ class LaunchLike(Protocol):
 
 
 class OperandLike(Protocol):
-    name: str
-    dtype: str
-    shape: list[int]
-    strides: list[int]
-    placement: str
+    @property
+    def name(self) -> str: ...
+    @property
+    def dtype(self) -> str: ...
+    @property
+    def shape(self) -> Sequence[int]: ...
+    @property
+    def strides(self) -> Sequence[int]: ...
+    @property
+    def placement(self) -> str: ...
 
 
 class ResultLike(Protocol):

@@ -9,7 +9,7 @@ from stridewatch.analysis.arrays import Ints
 from stridewatch.analysis.gate import Assessment, Subject, assess
 from stridewatch.analysis.past import History
 
-MOST_CELLS = 320_000  # the gate takes about 60 bytes for each
+MOST_CELLS = 160_000  # the gate takes about 60 bytes for each
 
 
 def assess_in_parts(history: History, subject: Subject, fork_point_known: bool = True) -> Assessment:

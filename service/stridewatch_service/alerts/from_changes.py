@@ -21,7 +21,7 @@ from stridewatch_service.runs.models import RunRow
 from stridewatch_service.series.arrays import run_points
 from stridewatch_service.series.found import Found
 from stridewatch_service.series.mainline import MainlineRun
-from stridewatch_service.series.queries import load_series
+from stridewatch_service.series.queries import load_cases
 
 _DRIFT = 5  # runs by which a change's estimated place may move as more runs arrive
 _TOGETHER = 2  # runs within which steps of different series are taken to have one cause
@@ -94,7 +94,7 @@ def _raise(session: Session, cluster: list[Found]) -> None:
         Finding(kind="regression", case=one.series.case, ratio=one.ratio, message=_sentence(one), position=number)
         for number, one in enumerate(cluster)
     ]
-    for cause in group(findings, [series.case for series in load_series(session, own.series_ids)]):
+    for cause in group(findings, load_cases(session, own.series_ids)):
         members = [cluster[finding.position or 0] for finding in cause.findings]
         first = session.get_one(RunRow, max(members, key=lambda one: one.change.index).first.id)
         last_good = min(members, key=lambda one: one.change.start).last_good

@@ -5,7 +5,11 @@ import gc
 import platform
 import sys
 
-_M_ARENA_MAX = -8
+_MALLOC_OPTIONS = {
+    -8: 1,  # M_ARENA_MAX. Each thread would have a heap of its own, and each heap keeps the most that it ever held.
+    -3: 2 * 2**20,  # M_MMAP_THRESHOLD. Left to rise, it puts large arrays in the heap, where they leave holes.
+    -1: 8 * 2**20,  # M_TRIM_THRESHOLD, which no longer rises either.
+}
 
 
 def tune_process() -> None:
@@ -15,6 +19,6 @@ def tune_process() -> None:
     gc.set_threshold(50_000, 5, 5)
     # A request gives up the interpreter at each query, and waits this long to get it back from a run being judged.
     sys.setswitchinterval(0.002)
-    # glibc gives each thread a heap of its own, and each heap keeps the most that it ever held.
     if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+        for option, value in _MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, value)

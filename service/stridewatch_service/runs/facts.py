@@ -12,7 +12,7 @@ from stridewatch.schema.run import Device, Source
 from stridewatch_service.database.packing import unpack
 from stridewatch_service.runs.content import PackedRun, load_packed, pack_blocks, unpack_block
 from stridewatch_service.runs.models import RunRow
-from stridewatch_service.runs.records import ResultRecord, read_records
+from stridewatch_service.runs.records import OperandRecord, ResultRecord, read_records
 
 
 @dataclass
@@ -57,8 +57,9 @@ def load_summarized(session: Session, row: RunRow) -> tuple[RunFacts, Points]:
 
 def _facts(packed: PackedRun, blocks: Iterator[list[ResultRecord]]) -> RunFacts:
     run = RunFacts([], *(getattr(packed.head, field.name) for field in fields(RunFacts)[1:]))
+    alike: dict[tuple[OperandRecord, ...], tuple[OperandRecord, ...]] = {}  # every impl of a case has the same
     for block in blocks:
         for result in block:
-            result.samples = ()
+            result.samples, result.operands = (), alike.setdefault(result.operands, result.operands)
         run.results += block
     return run

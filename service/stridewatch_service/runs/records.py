@@ -20,21 +20,17 @@ _Text = Annotated[str, Meta(max_length=MAX_TEXT)]
 _Number = Annotated[float, Meta(ge=-1e30, le=1e30)]
 _Amount = Annotated[float, Meta(ge=0, le=1e30)]
 _Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
-_Counts = Annotated[list[_Count], Meta(max_length=64)]
+_Counts = Annotated[tuple[_Count, ...], Meta(max_length=64)]
 
 
-class _Record(Struct, gc=False, forbid_unknown_fields=True):
-    pass
-
-
-class LaunchRecord(_Record):
+class LaunchRecord(Struct, gc=False, forbid_unknown_fields=True):
     name: _Name
     time_us: _Amount
     kind: Literal["kernel", "memcpy", "memset"] = "kernel"
     layout_copy: bool = False
 
 
-class OperandRecord(_Record):
+class OperandRecord(Struct, gc=False, forbid_unknown_fields=True, frozen=True):
     name: _Label
     dtype: _Label
     shape: _Counts
@@ -44,7 +40,7 @@ class OperandRecord(_Record):
     placement: _Label = "device"
 
 
-class ResultRecord(_Record):
+class ResultRecord(Struct, gc=False, forbid_unknown_fields=True):
     case: Case
     status: Status = "ok"
     message: _Text | None = None

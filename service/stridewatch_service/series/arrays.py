@@ -17,6 +17,7 @@ ID = np.dtype("<i4")
 Ids = NDArray[np.int32]
 
 _RUNS_A_FETCH = 64
+_BYTES_A_FETCH = 2**20
 _ABSENT = absent_points(1).tobytes()
 _SLICES = text("""
     SELECT run_id, substring(points FROM wanted.start FOR :size)
@@ -59,8 +60,10 @@ def point_matrix(session: Session, run_ids: Sequence[int], series_ids: Ids, own_
     matrix = absent_points((len(run_ids), len(series_ids)))
     # Copying whole records as bytes is many times quicker than field by field.
     records = matrix.view(f"V{POINT.itemsize}")
-    for start in range(0, len(run_ids), _RUNS_A_FETCH):
-        row_of = {run_id: row for row, run_id in enumerate(run_ids[start : start + _RUNS_A_FETCH], start)}
+    start, largest = 0, max(len(series_ids), 1) * POINT.itemsize
+    while start < len(run_ids):
+        end = start + min(1 + _BYTES_A_FETCH // largest, _RUNS_A_FETCH)
+        row_of = {run_id: row for row, run_id in enumerate(run_ids[start:end], start)}
         stored = _binary(session, "SELECT run_id, roster_id, points FROM summaries WHERE run_id = ANY(%s)", row_of)
         others = {roster_id for _, roster_id, _ in stored if roster_id != own_roster}
         positions = _positions(session, others, series_ids) if others else {}
@@ -68,6 +71,8 @@ def point_matrix(session: Session, run_ids: Sequence[int], series_ids: Ids, own_
             # A series that the run lacks is at -1, which takes the absent point put last.
             padded = np.frombuffer(points + _ABSENT, records.dtype)
             records[row_of[run_id]] = padded.take(positions[roster_id]) if roster_id in others else padded[:-1]
+            largest = max(largest, len(points))
+        start = end
     return matrix
 
 

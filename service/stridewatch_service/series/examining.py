@@ -33,8 +33,8 @@ _DELAY_A_SERIES = 0.001
 _MOST_PUT_OFF = 30
 _CONTEXT = 200  # runs before the oldest new one
 _MOST_RUNS = 10_000
-_MOST_POINTS = 625_000  # held at once, which bounds the job's memory
-_POINTS_A_PASS = 125_000
+_MOST_POINTS = 400_000  # held at once, which bounds the job's memory
+_POINTS_A_PASS = 80_000
 _EDGE = 30  # runs at the start of a window that has been cut, where a change is seen with too little before it
 # The lock keeps a waiting job from starting before a new run is committed. One that has started is passed over.
 _WAITING = (

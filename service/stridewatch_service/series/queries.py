@@ -12,6 +12,7 @@ from stridewatch.analysis.points import ABSENT, STATUSES, Points
 from stridewatch.analysis.software import describe_changes
 from stridewatch.patterns import parse_pattern
 from stridewatch.schema.base import Page
+from stridewatch.schema.case import Case
 from stridewatch.schema.series import ChangePoint, HistoryPoint, SeriesHistory, SeriesInfo
 from stridewatch_service.database.bulk import is_among
 from stridewatch_service.errors import NotFound
@@ -51,6 +52,12 @@ def load_series(session: Session, series_ids: Iterable[int]) -> list[SeriesInfo]
     rows = session.execute(_COLUMNS.where(is_among(Series.id, ids)))
     found = {info.id: info for info in _infos(rows)}
     return [found[series_id] for series_id in ids]
+
+
+def load_cases(session: Session, series_ids: Iterable[int]) -> list[Case]:
+    """In no order, and with little in memory but the cases."""
+    query = _COLUMNS.where(is_among(Series.id, series_ids)).execution_options(yield_per=_SEARCH_BATCH)
+    return [info.case for info in _infos(session.execute(query))]
 
 
 def get_series(session: Session, project: Project, series_id: int) -> SeriesInfo:
