@@ -2,6 +2,7 @@ import uuid
 
 from tests import builders
 from tests.dashboards.reading import Document
+from tests.fleet.stand_in import StandIn, queue
 from tests.service_fixtures import eventually
 
 REPOSITORY = "https://forge.invalid/kernels.git"
@@ -30,6 +31,27 @@ def test_confirm_and_bisect_queue_jobs_or_say_why_not(own_regressed, visit):
     assert "confirm index_add" in visitor.read(job).text
     assert job in [link["href"] for link in visitor.read(path).find("a")]
     assert "already narrowed" in visitor.submit(f"{path}/jobs", kind="bisect").text
+
+
+def test_a_wide_alert_is_bisected_from_its_page(project, visit):
+    project.post(builders.run([builders.result(100)], "a", suite="suite.py"))
+    head = builders.run([builders.result(150)], "c", ["b"], hour=2, suite="suite.py")
+    head["commit"]["ancestry"] = {builders.sha("b"): [builders.sha("a")]}
+    project.post(head)
+    project.http.post("/triggers", json={"on": "push", "suite": "suite.py", "repo": REPOSITORY}).raise_for_status()
+    answer = visit(project).submit(f"alerts/{next(project.client.alerts()).id}/jobs", kind="bisect")
+    [job] = project.client.jobs()
+    assert answer.headers["location"].endswith(f"/jobs/{job.id}")
+    assert (job.kind, job.work.base, job.work.commit) == ("bisect", builders.sha("a"), builders.sha("c"))
+
+
+def test_a_fork_s_commit_is_approved_from_its_job_s_page(project, visit):
+    runner, job = StandIn(project.client), queue(project.client, commit=builders.sha(1), pull_request=7)
+    runner.finish(runner.claim(), "needs_approval", commit=builders.sha(1))
+    visitor = visit(project, project.token("write"))
+    assert "waits for approval" in visitor.read(f"jobs/{job.id}").text
+    assert visitor.submit(f"jobs/{job.id}/approve").status_code == 303
+    assert (project.client.job(job.id).approved_by, runner.claim().approved) == ("a write token", True)
 
 
 def test_the_fleet_shows_runners_jobs_and_logs(project, visit):

@@ -1,7 +1,13 @@
-"""The order of a comparison's processes, with sides that only pretend to measure."""
+"""The order of a comparison's processes, and bisection by its answers, with sides that only pretend to measure."""
+
+import contextlib
+from types import SimpleNamespace
+
+import pytest
 
 from stridewatch.schema.case import Case
 from stridewatch.schema.run import Result
+from stridewatch_runners.paired import bisecting
 from stridewatch_runners.paired.comparing import compare
 from stridewatch_runners.paired.probe import Answer
 from tests.builders import sha
@@ -74,3 +80,26 @@ def test_processes_start_together_unless_the_card_has_no_room():
         sides = [Scripted(name, diary, lanes=2, room=room, same=lambda _: 100) for name in "AB"]
         assert changes(*sides) == {"same": ("unchanged", 4)}
         assert "".join(diary) == order
+
+
+@pytest.mark.parametrize(
+    ("times", "ends", "words"),
+    [
+        ([100] * 11 + [105] * 6, (10, 11), "It came with"),
+        ([100 * 1.003**n for n in range(17)], (0, 16), "No one commit accounts for it"),
+    ],
+    ids=["a step", "creep"],
+)
+def test_bisection_blames_a_commit_for_a_step_and_none_for_creep(repo, monkeypatch, times, ends, words):
+    commits, workshop = [repo.commit() for _ in times], SimpleNamespace(source=repo.path, log=print)
+    built = {
+        commit: Scripted(commit, [], add=lambda _, time=time: time) for commit, time in zip(commits, times, strict=True)
+    }
+    sides = SimpleNamespace(workshop=workshop, get=lambda *wanted: [built[commit] for commit in wanted])
+    monkeypatch.setattr(bisecting, "Sides", lambda *_: contextlib.nullcontext(sides))
+    thresholds = dict.fromkeys(built[commits[0]].cases, 1.01)
+    found = bisecting.bisect(
+        workshop, "cpu", bisecting.Question("suite.py", commits[0], commits[-1], thresholds, "slow")
+    )
+    assert (commits.index(found.good), commits.index(found.bad)) == ends
+    assert found.message.startswith(words)
