@@ -153,6 +153,14 @@ def test_a_wide_alert_is_bisected_and_stays_narrow(fleet):
     assert fleet.client.alert(alert.id).state == "false_alarm"
 
 
+def test_an_alert_that_history_raises_is_bisected_with_no_further_run(fleet):
+    for n in range(50):
+        level = 100 * 1.001 ** max(n - 20, 0)
+        assert fleet.project.post(timed(level, n, [n - 1] if n else ["a"], n + 1)).status == "pass"
+    lease = fleet.runner.claim(wait=30)
+    assert (lease.kind, fleet.client.job(lease.job_id).alert_id) == ("bisect", next(fleet.client.alerts()).id)
+
+
 def test_an_alert_with_no_known_repository_says_so(project):
     project.post(timed(100, "a"))
     assert project.post(timed(130, "c", ["b"], 2)).status == "fail"

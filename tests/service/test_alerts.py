@@ -128,6 +128,26 @@ def test_creep_that_fails_no_commit_raises_an_alert(project, client):
     assert eventually(lambda: client.history(series.id).changes)[0].ratio > 1.01
 
 
+def test_a_small_step_that_only_history_shows_joins_its_commit_s_alert_and_its_title(project, client):
+    main = Main(project)
+
+    def commit(half, single):
+        levels = {"float16": 100 * half, "float32": 100 * single, "int8": 100}
+        return main.commit(
+            results=[result(time, noise=0.0005, rng=main.rng, dtype=dtype) for dtype, time in levels.items()]
+        )
+
+    for _ in range(10):
+        commit(1, 1)
+    commit(1.5, 1.009)
+    [alert] = client.alerts()
+    assert (alert.title, alert.case_count) == ("index_add [triton] (float16)", 1)
+    for _ in range(12):
+        commit(1.5, 1.013)
+    eventually(lambda: client.alert(alert.id).case_count == 2)
+    assert [one.title for one in client.alerts()] == ["index_add [triton]: all float16 or float32 inputs"]
+
+
 def test_history_marks_a_step_with_the_software_that_came_with_it(project, client):
     main = Main(project)
     for n in range(24):

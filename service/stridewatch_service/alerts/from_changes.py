@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from stridewatch.analysis.grouping import group
 from stridewatch.cases import describe_case
 from stridewatch.patterns import parse_pattern
+from stridewatch.schema.case import Case
 from stridewatch.schema.rules import Rule
 from stridewatch.schema.verdict import Finding
 from stridewatch.units import format_value
@@ -16,6 +17,7 @@ from stridewatch_service.alerts.actions import SERVICE, add_event, open_alert
 from stridewatch_service.alerts.levels import is_back, is_same_step
 from stridewatch_service.alerts.models import ACTIVE, Alert, AlertCaseRow
 from stridewatch_service.database.bulk import is_among
+from stridewatch_service.fleet.bisection import queue_review
 from stridewatch_service.rules.queries import rules_in_force
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.series.arrays import run_points
@@ -25,6 +27,7 @@ from stridewatch_service.series.queries import load_cases
 
 _DRIFT = 5  # runs by which a change's estimated place may move as more runs arrive
 _TOGETHER = 2  # runs within which steps of different series are taken to have one cause
+_MOST_NAMED = 3  # groups in a title
 
 
 def raise_alerts(session: Session, runs: Sequence[MainlineRun], found: Sequence[Found]) -> None:
@@ -32,10 +35,13 @@ def raise_alerts(session: Session, runs: Sequence[MainlineRun], found: Sequence[
     worse = [one for one in found if one.ratio > 1]
     if not worse:
         return
-    rules = rules_in_force(session, session.get_one(RunRow, runs[-1].id).project_id)
+    newest = session.get_one(RunRow, runs[-1].id)
+    rules = rules_in_force(session, newest.project_id)
     new = [one for one in _without_alert(session, runs, worse) if _passes(one, rules)]
     for cluster in _clusters(new):
         _raise(session, cluster)
+    if new:
+        queue_review(session, newest)
 
 
 def _without_alert(session: Session, runs: Sequence[MainlineRun], worse: Sequence[Found]) -> Iterator[Found]:
@@ -88,13 +94,11 @@ def _raise(session: Session, cluster: list[Found]) -> None:
     for alert in session.scalars(same_commit.where(Alert.state.in_(ACTIVE)).limit(1)):
         if cluster[0].change.kind == "step":
             return _extend(session, alert, cluster)
-    own = run_points(session, row.id)
-    assert own is not None
     findings = [
         Finding(kind="regression", case=one.series.case, ratio=one.ratio, message=_sentence(one), position=number)
         for number, one in enumerate(cluster)
     ]
-    for cause in group(findings, load_cases(session, own.series_ids)):
+    for cause in group(findings, _cases_of(session, row.id)):
         members = [cluster[finding.position or 0] for finding in cause.findings]
         first = session.get_one(RunRow, max(members, key=lambda one: one.change.index).first.id)
         last_good = min(members, key=lambda one: one.change.start).last_good
@@ -102,13 +106,22 @@ def _raise(session: Session, cluster: list[Found]) -> None:
     return None
 
 
+def _cases_of(session: Session, run_id: int) -> list[Case]:
+    own = run_points(session, run_id)
+    assert own is not None
+    return load_cases(session, own.series_ids)
+
+
 def _extend(session: Session, alert: Alert, cluster: list[Found]) -> None:
     """A commit's large effects show at once, and its small ones only after some runs. They are one alert."""
-    had = set(session.scalars(select(AlertCaseRow.series_id).where(AlertCaseRow.alert_id == alert.id)))
     for case in map(_case_row, cluster):
         case.alert_id = alert.id
         session.merge(case)
-    alert.case_count = len(had | {one.series.id for one in cluster})
+    members = select(AlertCaseRow.series_id).where(AlertCaseRow.alert_id == alert.id)
+    alert.case_count = len(set(session.scalars(members)))
+    slower = load_cases(session, session.scalars(members.where(AlertCaseRow.kind == "regression")).all())
+    findings = [Finding(kind="regression", case=case, message="") for case in slower]
+    alert.title = "; ".join(cause.title for cause in group(findings, _cases_of(session, alert.run_id))[:_MOST_NAMED])
     add_event(session, alert, SERVICE, None, f"Later runs show the same step in {len(cluster)} more of its cases.")
 
 
