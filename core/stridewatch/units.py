@@ -3,6 +3,7 @@
 A canonical unit is part of a series' key, so a spelling that is known here must keep its canonical unit for good.
 """
 
+import math
 import re
 import unicodedata
 from dataclasses import dataclass
@@ -129,7 +130,9 @@ def _rate(counted: str, periods_a_second: float) -> Unit:
 
 def format_value(value: float, canonical: str) -> str:
     """Spell a value of a canonical unit for people, to three significant figures."""
-    scales = _SHOWN.get(canonical, {canonical: 1.0})
-    name = max((n for n in scales if scales[n] <= abs(value)), key=scales.__getitem__, default=canonical)
-    scaled = value / scales[name]
+    name, scaled = canonical, value
+    for larger, size in _SHOWN.get(canonical, {}).items():  # smallest first
+        if size > abs(value) or math.isnan(value):
+            break
+        name, scaled = larger, value / size
     return f"{scaled:,.0f} {name}" if abs(scaled) >= 100 else f"{scaled:.3g} {name}"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -104,10 +105,10 @@ class Evidence:
             self._spelled[position] = format_value(self.points["value"].item(position), self.units[position])
         return self._spelled[position]
 
-    def finding(self, kind: Kind, position: int, predicate: str, *clauses: str | None, known: bool = False) -> Finding:
+    def finding(self, kind: Kind, position: int, predicate: str, *clauses: str | None, **fields: Any) -> Finding:
         """A finding on one result, whose sentence starts with its case."""
         result = self.run.results[position]
         message = sentence(f"{describe_case(result.case)} {predicate}", *clauses)
         return Finding(
-            kind=kind, case=result.case, message=message, known=known, position=position, reproduce=result.reproduce
+            kind=kind, case=result.case, message=message, position=position, reproduce=result.reproduce, **fields
         )

@@ -32,8 +32,9 @@ def find_gaps(
     effects = compare_points(points[other], points[own], evidence.sign[own] < 0, machine=machine_of(evidence.run))
     known = _not_this_change(evidence, own, other, effects.ratio)
     lowest = min([threshold, *(rule.threshold for rule in evidence.rules if rule.threshold)])
-    for index in np.flatnonzero((effects.low > 1) & (effects.ratio >= lowest)).tolist():
-        position, rival, ratio = int(own[index]), int(other[index]), float(effects.ratio[index])
+    wide = (effects.low > 1) & (effects.ratio >= lowest)
+    columns = (column[wide].tolist() for column in (own, other, effects.ratio, effects.low, effects.high, known))
+    for position, rival, ratio, low, high, old in zip(*columns, strict=True):
         result, against = results[position], results[rival]
         if ratio < evidence.threshold(kind, result.case, threshold):
             continue
@@ -41,11 +42,9 @@ def find_gaps(
         size = (
             f"takes {times(ratio)} as long as" if evidence.units[position] == TIME else f"is {times(ratio)} worse than"
         )
-        predicate, old = f"{size} {name(result, against)} {values}", bool(known[index])
-        finding = evidence.finding(kind, position, predicate, *explain(result, against), known=old)
-        finding.ratio, finding.against = ratio, against.case
-        finding.interval = float(effects.low[index]), float(effects.high[index])
-        yield finding
+        clauses = f"{size} {name(result, against)} {values}", *explain(result, against)
+        fields = {"ratio": ratio, "interval": (low, high), "against": against.case, "known": old}
+        yield evidence.finding(kind, position, *clauses, **fields)
 
 
 def _not_this_change(evidence: Evidence, own: Ints, other: Ints, ratio: Floats) -> Mask:
