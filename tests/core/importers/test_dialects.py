@@ -276,3 +276,13 @@ def test_a_tables_own_words_for_a_status(read):
 
 def test_a_google_skip_may_be_resaved_as_text(read):
     assert rows(read({"benchmarks": [samples.google_row("BM_a", 0, skipped="TRUE")]}))[0][4] == "skipped"
+
+
+def test_a_triton_line_whose_name_only_looks_like_a_time_takes_the_label(read):
+    titles = ",".join(f"{line} (TFLOPS)" for line in ("Triton MS", "Triton PS", "triton_second", "wall_ms"))
+    reading = read(f"N,{titles}\n8,1.5,2.5,3.5,4.5\n")
+    assert [(row[1], row[3]) for row in rows(reading)] == [
+        *((impl, "TFLOPS") for impl in ("triton_ms", "triton_ps", "triton_second")),
+        ("wall", "ms"),
+    ]
+    assert "'wall_ms' was read in ms" in said(reading)

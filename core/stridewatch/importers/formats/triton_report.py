@@ -13,9 +13,11 @@ from stridewatch.importers.drafts import Draft, Measurement
 from stridewatch.importers.errors import NeedsFlag, quoted
 from stridewatch.importers.names import looks_like_impl, names_a_metric, split_unit
 from stridewatch.importers.source import Importer, Source
+from stridewatch.units import TIME, parse_unit
 
 # The last group in brackets, which may hold one of its own: `Torch (JIT) (time (ms))`.
 _LABELLED = re.compile(r"(.+) \(((?:[^()]|\([^()]*\))*)\)")
+_PLAIN_TIMES = ("ms", "us", "\N{MICRO SIGN}s", "\N{GREEK SMALL LETTER MU}s", "ns", "sec", "seconds")
 
 
 def _recognises(source: Source) -> bool:
@@ -34,7 +36,7 @@ def _read(source: Source) -> Iterator[Draft]:
     labelled = _share_a_label(series)
     measurements = []
     for column, name in zip(series, folded_names([column.title for column in series]), strict=True):
-        impl, unit = _impl_and_unit(column.title, labelled=labelled)
+        impl, unit = _impl_and_unit(column.title, source, labelled=labelled)
         impl = fold(impl) if name == fold(column.title) else impl
         values = zip(table.numbers(column), params, strict=True)
         measurements += [Measurement(source.op, [value], unit, impl, case) for value, case in values]
@@ -51,12 +53,22 @@ def _share_a_label(columns: list[Column]) -> bool:
     return len(labels) == 1 and None not in labels
 
 
-def _impl_and_unit(title: str, *, labelled: bool) -> tuple[str, str | None]:
+def _impl_and_unit(title: str, source: Source, *, labelled: bool) -> tuple[str, str | None]:
     found = _LABELLED.fullmatch(title[:500])
     if not (found and labelled):
         return split_unit(title)
+    line, shared = found[1], _label_unit(found[2])
+    name, own = split_unit(line)
+    if not (own and names_a_metric(line)):
+        return line, shared
+    if not shared or parse_unit(own) == parse_unit(shared):
+        return name, own
+    # `Triton PS` and `triton_second` are kernels' names, though their last words spell times.
+    if line.endswith(own) and parse_unit(own).canonical == TIME and own not in _PLAIN_TIMES:
+        return line, shared
     # One plot may have a line for time and another for bandwidth, so a line's own unit comes before the label's.
-    return split_unit(found[1]) if names_a_metric(found[1]) else (found[1], _label_unit(found[2]))
+    source.notes.say(f"the line {quoted(line)} was read in {own}, as its name says, and not in the y label's {shared}")
+    return name, own
 
 
 def _label_unit(label: str) -> str | None:
