@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
+from stridewatch.importers.columns import DESCRIPTIVE_KEYS
 from stridewatch.importers.decoding.numbers import Figure
 from stridewatch.importers.drafts import Draft, Measurement
-from stridewatch.importers.formats.plain_table import DESCRIPTIVE_KEYS
 from stridewatch.importers.source import Importer, Record, Source
 from stridewatch.units import Better
 
