@@ -56,7 +56,7 @@ _BOOKKEEPING = re.compile(
     r"notes?|comments?|remarks?|host|hostname|machine|author|skipped"
 )
 STATUSES: dict[str, Status] = {
-    **dict.fromkeys(("", "ok", "pass", "passed", "success", "succeeded", "done", "completed"), "ok"),
+    **dict.fromkeys(("", "ok", "pass", "passed", "success", "succeeded", "done", "completed", "no_error"), "ok"),
     **dict.fromkeys(("crashed", "error", "fail", "failed", "failure", "timeout", "oom"), "crashed"),
     **dict.fromkeys(("skip", "skipped", "unsupported", "not_supported"), "skipped"),
     **dict.fromkeys(("incorrect", "mismatch"), "incorrect"),
@@ -112,8 +112,7 @@ def find_inputs(columns: list[Column], roles: dict[str, Column], source: Source)
     candidates = [
         column
         for column in columns
-        if not _BOOKKEEPING.fullmatch(base_name(column.title))
-        and not (column.numeric and (base_name(column.title) in VALUE_KEYS or names_a_metric(column.title)))
+        if not _BOOKKEEPING.fullmatch(base_name(column.title)) and not (column.numeric and _names_a_value(column))
     ]
     doubtful = [column for column in candidates if _may_be_measured(column, table)]
     inputs = [column for column in candidates if column not in doubtful]
@@ -127,11 +126,16 @@ def find_inputs(columns: list[Column], roles: dict[str, Column], source: Source)
     return inputs
 
 
+def _names_a_value(column: Column) -> bool:
+    return column.key != "times" and (base_name(column.title) in VALUE_KEYS or names_a_metric(column.title))
+
+
 def _may_be_measured(column: Column, table: Table) -> bool:
     """Fractions, amounts of memory, and cells such as `23.7 TFLOP/s`. A cell such as `4 KB` is more often a size."""
     if column.numeric:
         memory = re.search(r"(^|_)(peak|mem|memory|vram|rss)(_|$)", column.key)
-        return bool(memory) or any(isinstance(value, float) for value in table.values(column))
+        # A whole number of `times` counts either the timings or the repeats that the kernel was asked for.
+        return bool(memory) or column.key == "times" or any(isinstance(value, float) for value in table.values(column))
     units = (split_quantity(cell)[1] for cell in column.filled)
     return all(unit and parse_unit(unit).canonical != BYTES for unit in units)
 

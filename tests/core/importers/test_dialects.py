@@ -286,3 +286,15 @@ def test_a_triton_line_whose_name_only_looks_like_a_time_takes_the_label(read):
         ("wall", "ms"),
     ]
     assert "'wall_ms' was read in ms" in said(reading)
+
+
+def test_a_tables_verdicts_are_not_turned_round(read):
+    reading = read("op,time_ms,status,correctness\na,1.5,No Error,PASS\nb,1.5,ok,MISMATCH\nc,1.5,ok,close\n")
+    assert [row[4] for row in rows(reading)] == [[1.5], "incorrect", [1.5]]
+    assert "neither true nor false: 1" in said(reading)
+
+
+def test_a_count_named_times_does_not_merge_rows(read):
+    with pytest.raises(NeedsFlag, match="'times' may be a parameter"):
+        read("op,times,time_ms\ntile,2,1.5\ntile,8,6.5\n")
+    assert rows(read("op,times,time_ms\ntile,100,1.5\n")) == [("tile", "default", {}, "ms", [1.5])]

@@ -28,7 +28,10 @@ from stridewatch.importers.errors import quoted
 from stridewatch.importers.names import IMPL_KEYS, looks_like_impl, names_a_metric, split_unit
 from stridewatch.importers.source import Importer, Source, first_item
 
-_WRONG = {"false", "no", "0", "fail", "failed"}
+_RIGHT = {"true", "t", "yes", "y", "1", "ok", "pass", "passed", "success", "correct", "match"}
+_RIGHT |= {"\N{CHECK MARK}", "\N{HEAVY CHECK MARK}", "\N{WHITE HEAVY CHECK MARK}"}
+_WRONG = {"false", "f", "no", "n", "0", "fail", "failed", "incorrect", "wrong", "mismatch"}
+_WRONG |= {"\N{BALLOT X}", "\N{HEAVY BALLOT X}", "\N{CROSS MARK}"}
 
 
 def _recognises(source: Source) -> bool:
@@ -91,11 +94,7 @@ def _cases(table: Table, roles: dict[str, Column], inputs: list[Column], source:
     values = dict(zip(folded_names([column.title for column in inputs]), map(table.values, inputs), strict=True))
     for row, place in enumerate(table.places):
         op = cells["op"][row] if "op" in roles else source.op
-        status, better = keyword(cells["status"][row]), keyword(cells["better"][row])
-        if status.endswith(("_error", "_failed")):
-            status = "failed"
-        if STATUSES.get(status) == "ok" and cells["correct"][row].lower() in _WRONG:
-            status = "incorrect"
+        status, better = _status(cells["status"][row], cells["correct"][row], source), keyword(cells["better"][row])
         if not op:
             raise InputError(f"{place}: the benchmark has no name")
         if status not in STATUSES or better not in DIRECTIONS:
@@ -118,6 +117,19 @@ def _cases(table: Table, roles: dict[str, Column], inputs: list[Column], source:
             status=STATUSES[status],
             message=cells["message"][row],
         )
+
+
+def _status(stated: str, correct: str, source: Source) -> str:
+    """A row's word for its status, which its check of the answer may overrule."""
+    status, check = keyword(stated), correct.lower().rstrip(".")
+    if status not in STATUSES and status.endswith(("_error", "_failed")):
+        return "failed"
+    if STATUSES.get(status) != "ok" or is_blank(check) or check in _RIGHT:
+        return status
+    if check in _WRONG:
+        return "incorrect"
+    source.notes.count("rows taken as correct, though their check says neither true nor false")
+    return status
 
 
 def _nested(value: Any, table: Table) -> Any:
