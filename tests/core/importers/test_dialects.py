@@ -298,3 +298,7 @@ def test_a_count_named_times_does_not_merge_rows(read):
     with pytest.raises(NeedsFlag, match="'times' may be a parameter"):
         read("op,times,time_ms\ntile,2,1.5\ntile,8,6.5\n")
     assert rows(read("op,times,time_ms\ntile,100,1.5\n")) == [("tile", "default", {}, "ms", [1.5])]
+
+
+def test_a_row_of_units_may_repeat_what_the_titles_say(read):
+    assert rows(read("op,n,median_ms,mean_ms\n,-,ms,ms\na,8,1.5,2.5\n")) == [("a", "default", {"n": 8}, "ms", [1.5])]

@@ -142,7 +142,10 @@ def _with_units(titles: list[str], body: list[_Row]) -> list[str]:
     if not (body and _is_units(body[0])):
         return titles
     units = [cell.strip("()[]") for cell in body.pop(0).cells] + [""] * len(titles)
-    return [title if is_blank(unit) else f"{title} ({unit})" for title, unit in zip(titles, units, strict=False)]
+    return [
+        title if is_blank(unit) or re.search(rf"[_ (\[]{re.escape(unit)}[)\]]?$", title) else f"{title} ({unit})"
+        for title, unit in zip(titles, units, strict=False)
+    ]
 
 
 def _data_rows(body: list[_Row], titles: list[str], notes: Notes) -> list[_Row]:
