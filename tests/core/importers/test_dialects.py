@@ -302,3 +302,14 @@ def test_a_count_named_times_does_not_merge_rows(read):
 
 def test_a_row_of_units_may_repeat_what_the_titles_say(read):
     assert rows(read("op,n,median_ms,mean_ms\n,-,ms,ms\na,8,1.5,2.5\n")) == [("a", "default", {"n": 8}, "ms", [1.5])]
+
+
+def test_google_benchmarks_console_text_names_the_flag_for_json(read, save):
+    text = (
+        "Load Average: 1.5, 1.0, 0.5\n-----\nBenchmark   Time   CPU   Iterations\n-----\nBM_a/8  5.5 ns  5.4 ns  900\n"
+    )
+    with pytest.raises(InputError, match="--benchmark_format=json"):
+        read(text)
+    path = save(text, "logs/console.txt")
+    assert read_all([path.parent], Options()).passed_over == [path]
+    assert read(text + json.dumps(samples.GOOGLE)).format == "google-benchmark"

@@ -12,12 +12,15 @@ from pydantic import ConfigDict, Field
 from stridewatch.importers.decoding.numbers import LARGEST, Figure, parse_number
 from stridewatch.importers.decoding.tables import Table, cell_value
 from stridewatch.importers.drafts import Draft, Measurement
+from stridewatch.importers.errors import Unrecognised
 from stridewatch.importers.names import named_device, shorten, split_unit, take_impl
 from stridewatch.importers.source import Importer, Record, Source, first_item
 from stridewatch.schema.run import Status
 
 _AGGREGATE = re.compile(r"(.+)_(mean|median|stddev|cv|BigO|RMS)")
 _NAMED_ARGUMENT = re.compile(r"([^:]+):([^:]+)")
+_CONSOLE = re.compile(r"\bBenchmark +Time +CPU +Iterations\b")
+_COLUMNS = {"name", "iterations", "real_time", "cpu_time"}
 _CLOCKS = {"real_time", "manual_time", "process_time"}
 _NOT_COUNTERS = {
     "family_index",
@@ -55,10 +58,19 @@ class _File(Record):
 def _recognises(source: Source) -> bool:
     if "benchmarks" in source.first:
         return "context" in source.first or "real_time" in first_item(source.first["benchmarks"])
-    return {"name", "iterations", "real_time", "cpu_time"} <= source.keys
+    return source.keys >= _COLUMNS or _is_console(source)
+
+
+def _is_console(source: Source) -> bool:
+    return not (source.objects or source.keys >= _COLUMNS) and bool(_CONSOLE.search(source.text))
 
 
 def _read(source: Source) -> Iterator[Draft]:
+    if _is_console(source):
+        raise Unrecognised(
+            "this is Google Benchmark's console text, whose times are rounded: "
+            "run it with --benchmark_format=json, or with --benchmark_out=FILE"
+        )
     documents = source.objects if "benchmarks" in source.first else [{"benchmarks": _table_rows(source.table)}]
     for file in map(_File.model_validate, documents):
         context = file.context
