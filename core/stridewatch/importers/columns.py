@@ -106,9 +106,8 @@ def find_primary(columns: list[Column], source: Source) -> list[Column]:
     raise NeedsFlag("no column of numbers is named value, time, latency or the like: name one with --metric COLUMN")
 
 
-def find_inputs(columns: list[Column], roles: dict[str, Column], source: Source) -> list[Column]:
+def find_inputs(columns: list[Column], roles: dict[str, Column], table: Table) -> list[Column]:
     """The columns that are parameters. One that may be measured is none, unless it alone tells rows apart."""
-    table = source.table
     candidates = [
         column
         for column in columns

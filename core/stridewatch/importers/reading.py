@@ -103,7 +103,8 @@ def _holds_own_runs(source: Source) -> bool:
     if not source.text[:1000].lstrip().startswith(("{", "[")) or source.options.format:
         return False
     results = source.first.get("results")
-    return isinstance(results, list) and ("case" in first_item(results) or "timer" in source.first)
+    # In a plain table, `case` is a name.
+    return isinstance(results, list) and (isinstance(first_item(results).get("case"), dict) or "timer" in source.first)
 
 
 def _own_runs(source: Source) -> list[Run]:

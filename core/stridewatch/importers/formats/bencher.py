@@ -11,6 +11,7 @@ from stridewatch.importers.decoding.numbers import LARGEST, Figure
 from stridewatch.importers.decoding.text import keyword
 from stridewatch.importers.drafts import Draft, Measurement
 from stridewatch.importers.names import split_unit, take_impl
+from stridewatch.importers.nesting import is_nested_row
 from stridewatch.importers.source import Importer, Record, Source, first_item
 
 _BUILT_IN_UNITS = {"latency": "ns", "throughput": "op/s", "build_time": "s", "file_size": "B"}
@@ -37,7 +38,8 @@ class _Variant(Record):
 
 
 def _recognises(source: Source) -> bool:
-    return any(
+    # A row of a plain table may hold `metrics` of the same shape as a benchmark's measures.
+    return not is_nested_row(source.first) and any(
         "measures" in first_item(item) if isinstance(item, list) else "value" in first_item(item)
         for item in source.first.values()
     )

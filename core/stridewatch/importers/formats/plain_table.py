@@ -18,14 +18,16 @@ from stridewatch.importers.columns import (
     find_primary,
     find_roles,
 )
+from stridewatch.importers.decoding.delimited import read_records
 from stridewatch.importers.decoding.documents import parse_documents
 from stridewatch.importers.decoding.numbers import is_blank, to_float
 from stridewatch.importers.decoding.quantities import split_quantity
 from stridewatch.importers.decoding.tables import Column, Table, fold, folded_names
-from stridewatch.importers.decoding.text import keyword
+from stridewatch.importers.decoding.text import keyword, tidy
 from stridewatch.importers.drafts import Draft, Measurement, NamedCommit
 from stridewatch.importers.errors import quoted
-from stridewatch.importers.names import IMPL_KEYS, looks_like_impl, names_a_metric, split_unit
+from stridewatch.importers.names import IMPL_KEYS, looks_like_impl, names_a_metric, shorten, split_unit, take_impl
+from stridewatch.importers.nesting import flatten
 from stridewatch.importers.source import Importer, Source, first_item
 
 _RIGHT = {"true", "t", "yes", "y", "1", "ok", "pass", "passed", "success", "correct", "match"}
@@ -35,40 +37,51 @@ _WRONG |= {"\N{BALLOT X}", "\N{HEAVY BALLOT X}", "\N{CROSS MARK}"}
 
 
 def _recognises(source: Source) -> bool:
+    titles = source.titles
     if source.objects:
-        # A tool's report may have a key such as `duration`, but it nests its results.
-        nested = (
-            key for key, value in source.first.items() if first_item(value) and keyword(key) not in ROLES["params"]
-        )
-        if any(nested):
+        rows = flatten(source.objects[:100]).rows[:100]
+        # A tool's report may have a key such as `duration`, but it nests its results under names of its own.
+        if any(first_item(value) and keyword(key) not in ROLES["params"] for key, value in rows[0].items()):
             return False
+        titles = list({title for row in rows for title in row})
     elif source.layout is None or not source.layout.regular:
         return False
-    if any(base_name(title) in VALUE_KEYS for title in source.titles) or source.keys & {
-        *ROLES["unit"],
-        *ROLES["commit"],
-    }:
+    keys = set(map(keyword, titles))
+    if any(base_name(title) in VALUE_KEYS for title in titles) or keys & {*ROLES["unit"], *ROLES["commit"]}:
         return True
-    if (source.objects or source.keys & {"op", "operator", "op_name"}) and any(map(names_a_metric, source.titles)):
+    if (source.objects or keys & {"op", "operator", "op_name"}) and any(map(names_a_metric, titles)):
         return True
-    named = source.objects or source.keys & {*ROLES["op"], *IMPL_KEYS}
-    return bool(named) and any(split_unit(title)[1] and not looks_like_impl(title) for title in source.titles)
+    named = source.objects or keys & {*ROLES["op"], *IMPL_KEYS}
+    return bool(named) and any(split_unit(title)[1] and not looks_like_impl(title) for title in titles)
+
+
+def _table(source: Source) -> tuple[Table, set[str]]:
+    """The table, and the titles of the columns that the file itself marks as measured."""
+    if not source.objects:
+        return source.table, set()
+    flat = flatten(source.objects, source.options.inputs or ())
+    source.notes.leave_out("JSON values that are not objects", flat.not_objects)
+    if flat.ignored:
+        ignored = shorten(", ".join(sorted(flat.ignored)), 200)
+        source.notes.say(f"keys beside the rows that were ignored: {ignored}; name any parameter in --inputs")
+    return read_records(flat.rows, source.options, source.notes), set(map(tidy, flat.measured))
 
 
 def _read(source: Source) -> Iterator[Draft]:
-    table = source.table
+    table, figures = _table(source)
     inputs = None if source.options.inputs is None else [table.require(name) for name in source.options.inputs]
     roles = find_roles(table, inputs or [])
     free = [column for column in table.columns if column not in [*roles.values(), *(inputs or [])]]
     primary = find_primary(free, source)
     free = [column for column in free if column not in primary]
     if inputs is None:
-        inputs = find_inputs(free, roles, source)
+        inputs = find_inputs([column for column in free if column.title not in figures], roles, table)
     others = [column for column in free if column not in inputs]
     measured = primary + [c for c in others if c.numeric and c.filled and source.wants(c.title)]
     if ignored := [column.title for column in others if not column.numeric]:
         source.notes.say(f"columns that were ignored: {', '.join(ignored)}")
-    source.notes.say(f"values are in {_titles(measured)}; parameters are {_titles(inputs) or 'none'} (see --inputs)")
+    params = _titles([*inputs, roles["params"]] if "params" in roles else inputs) or "none"
+    source.notes.say(f"values are in {_titles(measured)}; parameters are {params} (see --inputs)")
     rows = list(_cases(table, roles, inputs, source))
     drafts = list(_drafts(table, roles, source))
     by_impl = "impl" not in roles and len(primary) > 1 and any(looks_like_impl(column.title) for column in primary)
@@ -106,11 +119,12 @@ def _cases(table: Table, roles: dict[str, Column], inputs: list[Column], source:
         params = {name: _nested(column[row], table) for name, column in values.items() if column[row] is not None}
         if more := _nested(cells["params"][row], table):
             params |= more if isinstance(more, dict) else {"params": more}
+        impl = impls[row] or (take_impl(params) if isinstance(more, dict) else None)
         yield Measurement(
             op=op,
             samples=[],
             unit=cells["unit"][row],
-            impl=impls[row],
+            impl=impl,
             params=params,
             metric=cells["metric"][row],
             better=DIRECTIONS[better],
