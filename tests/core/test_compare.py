@@ -70,6 +70,41 @@ def test_two_triton_reports_are_compared_whatever_their_files_are_called(compare
     assert "2.4x slower" in output
 
 
+@pytest.mark.parametrize(
+    ("labels", "words"),
+    [
+        (("", " (ms)"), "2 cases with no unit in the baseline and the unit 'ms' in this run"),
+        ((" (ms)", ""), "2 cases with the unit 'ms' in the baseline and no unit in this run"),
+        ((" (ms)", " (GB/s)"), "2 cases with the unit 'ms' in the baseline and the unit 'GB/s' in this run"),
+    ],
+)
+def test_units_that_keep_cases_apart_are_named(compare, labels, words):
+    _, output = compare(*(f"N,Triton{label},Torch{label}\n8,1.5,2.5\n" for label in labels))
+    assert "nothing was compared" in output
+    assert words in output
+    assert ("--unit UNIT" in output) == ("" in labels)
+
+
+def test_what_was_guessed_or_left_out_is_in_the_verdict(compare):
+    base = "Nightly timings\nop,n,time_ms\na,8,1.5\na,16,-1\na,32,2.5\n"
+    head = "op,n,time_us\na,8,1500\na,16,2000\na,32,2500\n"
+    notes = "\n".join(json.loads(compare(base, head, flags=["--json"])[1])["notes"])
+    assert "In 0.json, left out, negative times: 1." in notes
+    assert "In 1.json, values are in time_us; parameters are n" in notes
+    assert "import --dry-run" in notes
+    assert not any(words in notes for words in ("above the header", "no device", "Not compared"))
+
+
+def test_a_guess_about_both_files_is_told_once(compare):
+    _, output = compare(*["M,N,Triton,Torch\n8,8,1.5,2.5\n8,16,2.5,3.5\n"] * 2)
+    assert output.count("In both files") == output.count("--inputs") == output.count("--unit UNIT") == 1
+
+
+def test_a_baselines_assumed_unit_is_told(compare):
+    base, head = ({"benchmarks": [{"name": "a", "real_time": 5} | unit]} for unit in ({}, {"time_unit": "us"}))
+    assert "In 0.json, no unit is stated, so the format's usual ns is taken" in compare(base, head)[1]
+
+
 def test_of_several_runs_the_last_comparable_one_is_the_base(compare):
     bases = [run([result(50)]), run([result(100)]), run([result(50)], timer="cupti")]
     status, output = compare("\n".join(map(json.dumps, bases)), run())

@@ -7,10 +7,9 @@ import typer
 from rich.console import Console
 
 from stridewatch.analysis.judge import decide, judge, past_of
-from stridewatch.analysis.past import Past
 from stridewatch.cli.options import JsonOption, StrictOption
 from stridewatch.errors import InputError
-from stridewatch.importers import load_together
+from stridewatch.importers.comparing import read_together, reading_notes, unit_notes
 from stridewatch.reports.terminal import exit_code, print_verdict
 from stridewatch.schema.run import Run
 from stridewatch.schema.verdict import Verdict
@@ -24,10 +23,15 @@ def command(
     """Judge RUN against itself and against BASE. Exits 0 for a pass, 1 for a fail, 2 if it cannot tell."""
     if len(files) > 2:
         raise InputError(f"compare takes one or two files, not {len(files)}")
-    *bases, runs = load_together(files)
+    readings = read_together(files)
+    *bases, runs = (reading.runs for reading in readings)
     heads = list({_stream(run): run for run in runs}.values())
-    pasts = _pasts(heads, bases[0]) if bases else [None] * len(heads)
+    baselines = _baselines(heads, bases[0]) if bases else [None] * len(heads)
+    pairs = list(zip(baselines, heads, strict=True))
+    pasts = [past_of(base, head) if base else None for base, head in pairs]
     verdict = _together(heads, list(map(judge, heads, pasts)))
+    verdict.notes += dict.fromkeys(note for base, head in pairs if base for note in unit_notes(base, head))
+    verdict.notes += reading_notes(readings)
     for path, held in zip(files, (*bases, runs), strict=True):
         if len(held) > 1:
             verdict.notes.append(f"{path.name} holds {len(held):,} runs; the last of each suite and device was used.")
@@ -42,14 +46,14 @@ def _stream(run: Run) -> tuple[str, str, str, str | None]:
     return run.timer, run.device.model, run.environment, run.suite
 
 
-def _pasts(heads: list[Run], bases: list[Run]) -> list[Past | None]:
-    """Each run's past is the last base of its stream. Where none has one, the suite's name is let go."""
+def _baselines(heads: list[Run], bases: list[Run]) -> list[Run | None]:
+    """Each run's baseline is the last base of its stream. Where none has one, the suite's name is let go."""
     latest = {_stream(base): base for base in bases}
     if any(_stream(head) in latest for head in heads):
-        return [past_of(latest[_stream(head)], head) if _stream(head) in latest else None for head in heads]
+        return [latest.get(_stream(head)) for head in heads]
     comparable = {_stream(base)[:-1]: base for base in bases}
     # If even that leaves nothing to compare with, `past_of` says why.
-    return [past_of(comparable.get(_stream(head)[:-1], bases[-1]), head) for head in heads]
+    return [comparable.get(_stream(head)[:-1], bases[-1]) for head in heads]
 
 
 def _together(runs: list[Run], verdicts: list[Verdict]) -> Verdict:

@@ -1,6 +1,5 @@
 """Reading one file: recognise its format, and build its runs."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,7 +7,7 @@ from pydantic import ValidationError
 
 from stridewatch.errors import InputError, describe_invalid
 from stridewatch.importers.commits import CommitFinder
-from stridewatch.importers.errors import NeedsFlag, NoMeasurements, Unrecognised, quoted
+from stridewatch.importers.errors import NoMeasurements, Unrecognised, quoted
 from stridewatch.importers.notes import Notes
 from stridewatch.importers.options import Options, matches
 from stridewatch.importers.registry import IMPORTERS
@@ -29,28 +28,6 @@ class Reading:
     runs: list[Run]
     notes: Notes
     unplaced: dict[str, str] = field(default_factory=dict)
-
-
-def load_together(paths: Sequence[Path]) -> list[list[Run]]:
-    """Each file's runs, for comparing. Files that name no operator, as `old.csv` and `new.csv`, take the last one's."""
-    last = load_runs(paths[-1])
-    ops = {result.case.op for run in last for result in run.results}
-    op = ops.pop() if len(ops) == 1 else None
-    return [*(load_runs(path, op) for path in paths[:-1]), last]
-
-
-def load_runs(path: Path, op: str | None = None) -> list[Run]:
-    """The runs in a file of any supported format, Stridewatch's own included. There is at least one."""
-    try:
-        reading = read_file(path, Options(op=op))
-    except NeedsFlag as error:
-        raise InputError(
-            f"{error}. That is a flag of `stridewatch import`: pass the file through `import --dry-run`, "
-            "and use what it prints"
-        ) from None
-    if not reading.runs:
-        raise InputError(f"{path} holds no measurements: {'; '.join(reading.notes.lines())}")
-    return reading.runs
 
 
 def read_file(path: Path, options: Options) -> Reading:

@@ -18,7 +18,7 @@ from stridewatch.units import TIME, Better, parse_unit
 DEFAULT_IMPL = "default"
 UNKNOWN_UNIT = "unknown"
 
-_ONLY_IMPORT = "`stridewatch import` takes this flag; for `compare`, pass the file through `import --dry-run`"
+ONLY_IMPORT = " (`stridewatch import` takes this flag; for `compare`, pass the file through `import --dry-run`)"
 
 
 @dataclass
@@ -61,7 +61,7 @@ class ResultBuilder:
         return [self._result(series) for series in sorted(self._series.values(), key=_order)]
 
     def warnings(self) -> list[str]:
-        return [f"{doubt} ({_ONLY_IMPORT})" for doubt in sorted(self._doubts)[:20]]
+        return [doubt + ONLY_IMPORT for doubt in sorted(self._doubts)[:20]]
 
     def _case(self, measurement: Measurement) -> Case:
         op = shorten(measurement.op)
@@ -148,7 +148,7 @@ class ResultBuilder:
         if len(samples) <= MAX_SAMPLES:
             return samples
         kept = MAX_SAMPLES - 1
-        self._notes.leave_out(f"samples past {kept:,} a result (even ranks are kept)", len(samples) - kept)
+        self._notes.pass_over(f"samples past {kept:,} a result (even ranks are kept)", len(samples) - kept)
         ranked = sorted(range(len(samples)), key=samples.__getitem__)
         positions = (ranked[step * (len(samples) - 1) // (kept - 1)] for step in range(kept))
         return [samples[position] for position in sorted(positions)]

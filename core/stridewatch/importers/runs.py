@@ -98,7 +98,7 @@ def _reference(results: list[Result], options: Options, notes: Notes) -> str | N
         return reference
     likely = likely_reference(impls)
     if likely is None and len(impls) > 1:
-        notes.say("no impl is known to be the reference; pass --reference IMPL to judge the others against it")
+        notes.warn("no impl is known to be the reference; pass --reference IMPL to judge the others against it")
     return likely
 
 

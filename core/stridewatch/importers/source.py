@@ -93,7 +93,7 @@ class Source:
         try:
             return parse_moment(tidy(str(value)), self.notes, self.options.day_first)
         except InputError as error:
-            self.notes.leave_out(f"times that cannot be read ({error})")
+            self.notes.pass_over(f"times that cannot be read ({error})")
             return None
 
     @cached_property

@@ -75,7 +75,7 @@ def read_delimited(text: str, layout: Layout, options: Options, notes: Notes) ->
         rows = [row for row in _rows(text, layout.separator) if row.filled]
     except csv.Error as error:
         raise InputError(f"the table cannot be read: {error}") from None
-    notes.leave_out("lines above the header", sum(row.line < layout.line for row in rows))
+    notes.pass_over("lines above the header", sum(row.line < layout.line for row in rows))
     body = [row for row in rows if row.line > layout.line]
     titles = _with_units(layout.titles, body)
     body = _data_rows(body, layout.titles, notes)
@@ -84,7 +84,7 @@ def read_delimited(text: str, layout: Layout, options: Options, notes: Notes) ->
     _check_size(len(titles), len(body))
     _check_end(text, body, titles)
     if text.rpartition("\n")[2].strip():
-        notes.say("the last line has no line end; if the file was cut short, its last cell may be too")
+        notes.warn("the last line has no line end; if the file was cut short, its last cell may be too")
     for row in body:
         if any(row.cells[len(titles) :]):
             raise InputError(
@@ -156,7 +156,7 @@ def _data_rows(body: list[_Row], titles: list[str], notes: Notes) -> list[_Row]:
         and not all(re.fullmatch(r":?-{3,}:?", cell) for cell in row.filled)
         and not (len(row.filled) == 1 and row.filled[0].startswith("# "))
     ]
-    notes.leave_out("comments, rules and repeats of the header", len(body) - len(rows))
+    notes.pass_over("comments, rules and repeats of the header", len(body) - len(rows))
     if len(rows) > 1:
         label, *rest = rows[-1].filled
         unique = not any(label in row.cells for row in rows[:-1])

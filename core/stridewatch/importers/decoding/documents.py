@@ -40,7 +40,7 @@ def find_documents(text: str, notes: Notes) -> list[Any]:
         if others and not isinstance(error, CutShort) and not _TOOL_OUTPUT.search(text, start.start()):
             return []
         raise
-    notes.leave_out("lines before the JSON", len(others))
+    notes.pass_over("lines before the JSON", len(others))
     return documents
 
 

@@ -96,7 +96,7 @@ def _logged(source: Source) -> Iterator[dict[str, Any]]:
             if '"op_name"' in line or number == len(lines):
                 raise
             records = []
-        source.notes.leave_out("log lines that are no record", bool(line.strip()) and not records)
+        source.notes.pass_over("log lines that are no record", bool(line.strip()) and not records)
         yield from records
 
 
@@ -153,7 +153,7 @@ def _printed(source: Source) -> list[dict[str, Any]]:
             cells = {"latency_base": row[2], "latency": row[3], "shape_detail": shapes, "error_msg": failure}
             records[-1]["result"].append(cells)
         elif line.strip():
-            source.notes.leave_out("lines that are no row of a table")
+            source.notes.pass_over("lines that are no row of a table")
     return records
 
 

@@ -45,7 +45,7 @@ def _recognises(source: Source) -> bool:
 def _read(source: Source) -> Iterator[Draft]:
     entries = _File.model_validate({"entries": source.objects}).entries
     if others := sorted(source.keys - _KEYS):
-        source.notes.say(f"keys that were ignored: {', '.join(others[:12])}; --format table reads them as parameters")
+        source.notes.warn(f"keys that were ignored: {', '.join(others[:12])}; --format table reads them as parameters")
     yield Draft("custom", TIMER, [entry.measure(source) for entry in entries])
 
 

@@ -67,7 +67,7 @@ def _measurements(entry: _Entry, source: Source) -> Iterator[Measurement]:
         if not bench.name.strip():
             source.notes.leave_out("entries with no name")
         elif statistic in ("BigO", "RMS") and math.isnan(bench.value):
-            source.notes.leave_out("rows of complexity (BigO and RMS), which hold no value")
+            source.notes.pass_over("rows of complexity (BigO and RMS), which hold no value")
         else:
             measurement = bench.measure(source)
             better = measurement.better or _DIRECTIONS.get(entry.tool)

@@ -113,7 +113,7 @@ def _timed_rows(rows: list[_Row], source: Source) -> Iterator[tuple[str, _Row]]:
                 source.notes.count(f"benchmarks with aggregates alone, read by their {kind}")
                 yield name, row
             else:
-                source.notes.leave_out("aggregate rows (mean, stddev, BigO and the like)")
+                source.notes.pass_over("aggregate rows (mean, stddev, BigO and the like)")
 
 
 def _aggregate(row: _Row, names: dict[str, _Row]) -> tuple[str, str] | None:

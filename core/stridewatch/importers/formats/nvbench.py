@@ -152,7 +152,9 @@ def _sample_times(summaries: dict[str, dict[str, Any]], source: Source) -> list[
         size = int(str(fields.get("size")))
         if named.parent.name.endswith("-bin") and path.is_file() and path.stat().st_size == 4 * size <= MAX_BYTES:
             return list(struct.unpack(f"<{size}f", path.read_bytes()))
-    source.notes.count("states read by their mean, since their --jsonbin samples are not whole and beside the file")
+    source.notes.count(
+        "states read by their mean, since their --jsonbin samples are not whole and beside the file", weighty=True
+    )
     return []
 
 

@@ -63,7 +63,7 @@ def _table(source: Source) -> tuple[Table, set[str]]:
     source.notes.leave_out("JSON values that are not objects", flat.not_objects)
     if flat.ignored:
         ignored = shorten(", ".join(sorted(flat.ignored)), 200)
-        source.notes.say(f"keys beside the rows that were ignored: {ignored}; name any parameter in --inputs")
+        source.notes.warn(f"keys beside the rows that were ignored: {ignored}; name any parameter in --inputs")
     return read_records(flat.rows, source.options, source.notes), set(map(tidy, flat.measured))
 
 
@@ -79,9 +79,9 @@ def _read(source: Source) -> Iterator[Draft]:
     others = [column for column in free if column not in inputs]
     measured = primary + [c for c in others if c.numeric and c.filled and source.wants(c.title)]
     if ignored := [column.title for column in others if not column.numeric]:
-        source.notes.say(f"columns that were ignored: {', '.join(ignored)}")
+        source.notes.warn(f"columns that were ignored: {', '.join(ignored)}")
     params = _titles([*inputs, roles["params"]] if "params" in roles else inputs) or "none"
-    source.notes.say(f"values are in {_titles(measured)}; parameters are {params} (see --inputs)")
+    source.notes.warn(f"values are in {_titles(measured)}; parameters are {params} (see --inputs)")
     rows = list(_cases(table, roles, inputs, source))
     drafts = list(_drafts(table, roles, source))
     by_impl = "impl" not in roles and len(primary) > 1 and any(looks_like_impl(column.title) for column in primary)
@@ -142,7 +142,7 @@ def _status(stated: str, correct: str, source: Source) -> str:
         return status
     if check in _WRONG:
         return "incorrect"
-    source.notes.count("rows taken as correct, though their check says neither true nor false")
+    source.notes.count("rows taken as correct, though their check says neither true nor false", weighty=True)
     return status
 
 

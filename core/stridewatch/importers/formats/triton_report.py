@@ -67,7 +67,7 @@ def _impl_and_unit(title: str, source: Source, *, labelled: bool) -> tuple[str, 
     if line.endswith(own) and parse_unit(own).canonical == TIME and own not in _PLAIN_TIMES:
         return line, shared
     # One plot may have a line for time and another for bandwidth, so a line's own unit comes before the label's.
-    source.notes.say(f"the line {quoted(line)} was read in {own}, as its name says, and not in the y label's {shared}")
+    source.notes.warn(f"the line {quoted(line)} was read in {own}, as its name says, and not in the y label's {shared}")
     return name, own
 
 
@@ -100,7 +100,7 @@ def _inputs(table: Table, source: Source) -> list[Column]:
         return inputs
     first, *others = table.columns
     if others and not _is_impl(first) and all(map(_is_impl, others)):
-        source.notes.say(f"the first column ({first.title}) was taken as the input; else pass --inputs")
+        source.notes.warn(f"the first column ({first.title}) was taken as the input; else pass --inputs")
         return [first]
     inputs = _leading_inputs(table.columns, table)
     if not inputs and _is_impl(first):
@@ -108,7 +108,7 @@ def _inputs(table: Table, source: Source) -> list[Column]:
     if not inputs:
         raise NeedsFlag("nothing tells the input columns from the results: name the inputs, as in --inputs M,N")
     names = ", ".join(column.title for column in inputs)
-    source.notes.say(f"columns of text or whole numbers ({names}) were taken as the inputs; else pass --inputs")
+    source.notes.warn(f"columns of text or whole numbers ({names}) were taken as the inputs; else pass --inputs")
     return inputs
 
 
@@ -143,7 +143,7 @@ def _series(columns: list[Column], source: Source) -> list[Column]:
     for column in columns:
         bound = re.fullmatch(r"(.+)-(?:min|max)( \(.*\))?", column.title)
         if column.title == "Diff" or column.title.endswith("-CV") or (bound and bound[1] + (bound[2] or "") in titles):
-            source.notes.leave_out("columns of bounds or differences")
+            source.notes.pass_over("columns of bounds or differences")
         elif _is_text(column):
             source.notes.leave_out(f"columns of text ({quoted(column.title)})")
         else:
