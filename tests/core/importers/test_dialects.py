@@ -313,3 +313,14 @@ def test_google_benchmarks_console_text_names_the_flag_for_json(read, save):
     path = save(text, "logs/console.txt")
     assert read_all([path.parent], Options()).passed_over == [path]
     assert read(text + json.dumps(samples.GOOGLE)).format == "google-benchmark"
+
+
+@pytest.mark.parametrize(("shown", "scalar"), [("-inf", float("-inf")), ("nan", float("nan")), ("'('", "(")])
+def test_a_flaggems_case_is_the_same_printed_or_logged(read, shown, scalar):
+    table = printed("fill", 1.0).replace("8])]", f"8]), {shown}]")
+    row = {"shape_detail": [[8, 8], scalar], "latency_base": 4.0, "latency": 1.0}
+    assert rows(read(table)) == rows(read(samples.FLAGGEMS | {"op_name": "fill", "result": [row]}))
+
+
+def test_a_flaggems_test_that_never_started_is_counted(read):
+    assert "ended in their setup, with no result: 1" in said(read({"mm": {}} | samples.DOCUMENTS["flaggems"]))

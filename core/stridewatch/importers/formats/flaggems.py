@@ -25,6 +25,8 @@ _HEADING = re.compile(
 _PRINTED_ROW = re.compile(r"(SUCCESS|FAILED) +(\S+) +(\S+) [^\[({]*+(.*)")
 # A case that failed before its inputs were made has no shapes.
 _FAILED_EARLY = re.compile(r"FAILED(?: +N/A){4,} *")
+# What Python prints but cannot read back: dtypes, and an infinite or NaN scalar.
+_BARE_WORD = re.compile(r"""(?<!['"])\btorch\.\w+|(?<=[ \[(])(?:-?inf|nan)(?=[,\])}])""")
 _OLD_MODES = {"cuda": "kernel", "cpu": "operator"}
 
 
@@ -109,6 +111,8 @@ def _saved(source: Source) -> Iterator[dict[str, Any]]:
         outcome = test.get("result") if isinstance(test, dict) else None
         if outcome == "failed":
             yield {"op_name": op, "mode": mode, "result": [], "failure": str(test.get("reason") or "the test failed")}
+        elif test == {}:
+            source.notes.leave_out("tests that ended in their setup, with no result")
         elif isinstance(outcome, str) and not any(_wrapped(test)) and not any(_named_by_test({op: test})):
             source.notes.leave_out(f"tests with no timings, whose result is {quoted(outcome)}")
 
@@ -158,12 +162,13 @@ def _printed(source: Source) -> list[dict[str, Any]]:
 
 
 def _is_open(text: str) -> bool:
+    text = re.sub(r"'[^']*'", "", text)
     return sum(map(text.count, "[({")) > sum(map(text.count, "])}"))
 
 
 def _shapes(text: str) -> Any:
     text = re.sub(r"torch\.Size\((\[[^]]*\])\)", r"\1", text.strip())
-    return from_repr(re.sub(r"(?<!['\"])\btorch\.\w+", r"'\g<0>'", text))
+    return from_repr(_BARE_WORD.sub(r"'\g<0>'", text))
 
 
 def _sizes(value: Any) -> Any:
