@@ -20,6 +20,8 @@ def lines(*documents):
     [
         {"results": [ROW]},
         {"benchmarks": [ROW]},
+        {"benchmarks": [{"name": "mm", "n": 8, "unit": "ms", "stats": {"median": 1.5}}]},
+        {"benchmarks": [{"name": "mm", "n": 8, "stats": {"median_ms": 1.5}}]},
         {"results": [{"case": "mm", "n": 8, "time_ms": 1.5}]},
         {
             "name": "nightly",

@@ -65,7 +65,13 @@ class _File(Record):
 
 def _recognises(source: Source) -> bool:
     benchmarks = source.first.get("benchmarks")
-    return isinstance(benchmarks, list) and ("stats" in first_item(benchmarks) or "machine_info" in source.first)
+    if not isinstance(benchmarks, list):
+        return False
+    first = first_item(benchmarks)
+    stats = first.get("stats")
+    # The tool never states a unit. A plain table of the same shape may, and its figures need not be seconds.
+    own = isinstance(stats, dict) and "median" in stats and "unit" not in {*stats, *first, *source.first}
+    return own or "machine_info" in source.first or ("stats" in first and "fullname" in first)
 
 
 def _read(source: Source) -> Iterator[Draft]:
