@@ -53,7 +53,7 @@ _BOOKKEEPING = re.compile(
     r"(.*_)?(std|stddev|stdev|variance|iqr|noise|outliers|p\d\d|speedup)|min|max|range|extra|rounds|iterations|"
     r"(n_|num_)?(iters|reps|repeats|runs)|"
     r"(rep|repeat|repetition|iteration|trial|run|sample)(_(id|idx|index))?|id|"
-    r"notes?|comments?|remarks?|host|hostname|machine|author|skipped"
+    r"notes?|comments?|remarks?|host|hostname|machine|author|skipped|exit_codes?"
 )
 STATUSES: dict[str, Status] = {
     **dict.fromkeys(("", "ok", "pass", "passed", "success", "succeeded", "done", "completed", "no_error"), "ok"),

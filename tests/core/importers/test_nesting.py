@@ -73,3 +73,8 @@ def test_nested_parameters_name_the_impl_and_other_figures_are_on_offer(read):
 def test_other_tools_reports_are_no_table(read, document):
     with pytest.raises(Unrecognised):
         read(document)
+
+
+def test_a_list_of_exit_codes_is_no_parameter(read):
+    row = {"name": "mm", "times_ms": [1.5, 2.5], "exit_codes": [0, 0]}
+    assert rows(read({"results": [row]})) == [("mm", "default", {}, "ms", [1.5, 2.5])]
