@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from stridewatch.errors import InputError
-from stridewatch.importers import load_together
+from stridewatch.importers.comparing import read_together, reading_notes, unit_notes
 from stridewatch.runfiles import write_whole
 from stridewatch_dashboards.report import report_html
 
@@ -21,10 +21,11 @@ def command(
     ] = None,
 ) -> None:
     """Write RUN's findings, layout matrix and worst cases as one HTML file. Exits 0 whatever the verdict."""
-    *bases, runs = load_together([base, run] if base else [run])
-    measured, baseline = runs[-1], bases[0][-1] if bases else None
+    readings = read_together([base, run] if base else [run])
+    measured, baseline = readings[-1].runs[-1], readings[0].runs[-1] if base else None
+    notes = [*(unit_notes(baseline, measured) if baseline else ()), *reading_notes(readings)]
     out = out or Path(f"{Path(run.name.removesuffix('.gz')).stem}.html")
     if out.resolve() in (path.resolve() for path in (run, base) if path):
         raise InputError(f"the report would overwrite {out}; choose another --out")
-    write_whole(out, report_html(measured, baseline).encode(errors="replace"))
+    write_whole(out, report_html(measured, baseline, notes).encode(errors="replace"))
     typer.echo(f"Wrote {out}", err=not out.is_file())

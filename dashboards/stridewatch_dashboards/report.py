@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections.abc import Sequence
 
 from stridewatch.analysis.judge import judge, past_of
 from stridewatch.schema.run import Run
@@ -19,8 +20,9 @@ _MOST_CASES = 24
 _MOST_CHARTS = 8
 
 
-def report_html(run: Run, base: Run | None = None) -> str:
+def report_html(run: Run, base: Run | None = None, notes: Sequence[str] = ()) -> str:
     verdict, sheet = judge(run, past_of(base, run) if base else None), sheet_of(run)
+    verdict.notes += notes
     listed, sections = findings.listed(verdict), findings.sections(verdict, sheet.catalog)
     detailed = _worth_detail(sections)
     before = {result.case.id: result for result in base.results} if base else {}

@@ -19,6 +19,13 @@ def test_the_report_holds_the_verdict_and_loads_nothing(tmp_path):
     assert all(address in targets or address.startswith("data:") for address in addresses)
 
 
+def test_the_report_says_why_another_tool_s_files_were_not_compared(tmp_path):
+    (tmp_path / "old.csv").write_text("N,Triton,Torch\n1024.0,0.5,1.1\n2048.0,2.1,2.2\n")
+    (tmp_path / "new.csv").write_text("N,Triton (ms),Torch (ms)\n1024.0,0.5,1.1\n2048.0,2.1,2.2\n")
+    assert stridewatch("report", "new.csv", "--base", "old.csv", cwd=tmp_path).returncode == 0
+    assert "Not compared: 4 cases with no unit in the baseline" in Document((tmp_path / "new.html").read_text()).text
+
+
 def test_bad_input_gets_one_line_and_loses_nothing(tmp_path):
     content = json.dumps(sweeps.sweep(0))
     (tmp_path / "run.json").write_text(content)

@@ -1,5 +1,5 @@
 """Other tools' results, as runs."""
 
-from stridewatch.importers.comparing import load_runs, load_together
+from stridewatch.importers.comparing import load_runs
 
-__all__ = ["load_runs", "load_together"]
+__all__ = ["load_runs"]

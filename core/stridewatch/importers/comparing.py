@@ -21,10 +21,6 @@ def load_runs(path: Path) -> list[Run]:
     return _read(path).runs
 
 
-def load_together(paths: Sequence[Path]) -> list[list[Run]]:
-    return [reading.runs for reading in read_together(paths)]
-
-
 def read_together(paths: Sequence[Path]) -> list[Reading]:
     """Files that name no operator, as `old.csv` and `new.csv`, take the last one's."""
     last = _read(paths[-1])

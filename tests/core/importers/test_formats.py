@@ -9,7 +9,8 @@ import pytest
 
 from stridewatch.analysis.judge import judge
 from stridewatch.errors import InputError
-from stridewatch.importers import load_runs, load_together
+from stridewatch.importers import load_runs
+from stridewatch.importers.comparing import read_together
 from stridewatch.importers.errors import NeedsFlag
 from stridewatch.importers.registry import IMPORTERS
 from stridewatch.units import parse_unit
@@ -319,7 +320,8 @@ def test_too_many_samples_keep_their_median(read):
 
 
 def test_files_that_name_no_operator_are_comparable_under_any_names(save):
-    (old,), (new,) = load_together([save(samples.TRITON, "old.csv"), save(samples.TRITON, "new.csv")])
+    readings = read_together([save(samples.TRITON, "old.csv"), save(samples.TRITON, "new.csv")])
+    (old,), (new,) = (reading.runs for reading in readings)
     assert (old.results, old.suite) == (new.results, "new")
-    named, _ = load_together([save(samples.TABLE, "old.csv"), save(samples.TRITON, "new.csv")])
-    assert named[0].results[0].case.op == "softmax"
+    named, _ = read_together([save(samples.TABLE, "old.csv"), save(samples.TRITON, "new.csv")])
+    assert named.runs[0].results[0].case.op == "softmax"
