@@ -136,6 +136,14 @@ def test_a_finding_stays_known_across_a_subset_run(project):
     assert (verdict.status, [finding.known for finding in verdict.findings]) == ("pass", [True, True])
 
 
+def test_many_subset_runs_do_not_push_the_whole_ones_out_of_history(project):
+    project.post(run([result(n=1), result(n=2)], "m0"))
+    for n in range(1, 111):
+        project.post(run([result(n=1)], f"m{n}", [f"m{n - 1}"], hour=n, filters=["n=1"]))
+    verdict = project.post(run([result(n=1), result(900, n=2)], "pr", ["m110"], "topic", hour=200))
+    assert (kinds(verdict), verdict.baseline.sha, verdict.baseline.runs) == (["regression"], sha("m110"), 60)
+
+
 def test_a_case_that_the_baseline_had_is_missing(project):
     project.post(run([result(n=1), result(n=2)], "m0"))
     verdict = project.post(run([result(n=1)], "pr", ["m0"], "topic", hour=1))

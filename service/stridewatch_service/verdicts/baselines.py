@@ -16,6 +16,8 @@ from stridewatch_service.series.mainline import MainlineRun
 from stridewatch_service.verdicts.models import VerdictRow
 
 HISTORY_RUNS = 60
+_MOST_FETCHED = 4 * HISTORY_RUNS
+_FEWEST_COVERING = 10  # runs that had all of the judged run's cases
 _WALKS = (100, 1_000, 10_000)  # edges; a longer walk is made only while history is short
 _DESCENDANTS = 500
 _MOST_REJUDGED = 50
@@ -49,13 +51,15 @@ def find_lineage(session: Session, row: RunRow) -> Lineage | None:
         edges = ancestor_edges(session, row.project_id, [row.sha, row.base_sha or row.sha], most)
         to_base = [(row.sha, row.base_sha)] if row.base_sha and row.base_sha != row.sha else []
         runs = _ancestors_runs(session, row, edges + to_base)
-        if len(runs) >= HISTORY_RUNS or len(edges) < most:
+        covering = [run for run in runs if run.filters in ([], row.filters)][:_FEWEST_COVERING]
+        enough = HISTORY_RUNS if len(covering) == _FEWEST_COVERING else _MOST_FETCHED
+        if len(runs) >= enough or len(edges) < most:
             break
     if runs:
         # Past the end of what is known of the graph, older runs of the branch still tell the noise.
         oldest = min(row.commit_time, *(run.commit_time for run in runs))
         runs += _by_time(session, row, HISTORY_RUNS - len(runs), oldest, 0)
-        return Lineage(runs[:HISTORY_RUNS], _relation(row, runs[0], edges))
+        return Lineage(_nearest_with(covering, runs), _relation(row, runs[0], edges))
     # A run that names its parents may share their second with its children, so a tie says nothing of order.
     runs = _by_time(session, row, HISTORY_RUNS, row.commit_time, 0 if edges and row.mainline else row.id)
     return Lineage(runs, "by_time") if runs else None
@@ -87,12 +91,17 @@ def _ancestors_runs(session: Session, row: RunRow, edges: list[tuple[str, str]])
     # A rerun on the default branch is judged as its first run was, so that it cannot clear a regression.
     # Any other run at a commit of that branch, such as one from a dirty tree, is judged against that commit.
     shas = {parent for _, parent in edges} - {row.sha} | (set() if row.mainline else {row.sha})
-    runs = mainline.fetch(
-        session, _AT_COMMITS, row.stream_id, 4 * HISTORY_RUNS, project=row.project_id, shas=sorted(shas)
-    )
+    runs = mainline.fetch(session, _AT_COMMITS, row.stream_id, _MOST_FETCHED, project=row.project_id, shas=sorted(shas))
     order = nearest_first(edges, {run.sha: run.commit_time.timestamp() for run in runs})
     rank = {sha: position for position, sha in enumerate(order)}
     return sorted(runs, key=lambda run: (rank[run.sha], -run.id))
+
+
+def _nearest_with(covering: list[MainlineRun], runs: list[MainlineRun]) -> list[MainlineRun]:
+    """Where each commit runs a subset and the whole suite is rare, the nearest runs alone would lack most cases."""
+    kept = {run.id for run in covering}
+    kept.update([run.id for run in runs if run.id not in kept][: HISTORY_RUNS - len(kept)])
+    return [run for run in runs if run.id in kept]
 
 
 def _by_time(session: Session, row: RunRow, most: int, time: datetime, run_id: int) -> list[MainlineRun]:
