@@ -116,6 +116,66 @@ def test_a_late_run_narrows_the_range(project, client):
     eventually(lambda: ranges() == [(sha("m1"), sha("m2"))])
 
 
+def wrong():
+    return [{"case": result()["case"], "status": "incorrect"}]
+
+
+def states(client):
+    return [alert.state for alert in client.alerts()]
+
+
+@pytest.mark.parametrize("bad", [wrong(), [result(200)]], ids=["wrong", "slow"])
+def test_a_false_alarm_that_is_over_hides_no_later_trouble(project, client, bad):
+    main, good = Main(project), [result()]
+    for results in (good, good, good, good, bad):
+        main.commit(results=results)
+    client.triage(next(client.alerts()).id, Triage(state="false_alarm"))
+    for results in (good, good, good):
+        main.commit(results=results)
+    assert main.commit(results=bad).status == "fail"
+    assert states(client) == ["open", "false_alarm"]
+
+
+def test_a_rerun_of_a_commit_that_has_been_fixed_raises_no_second_alert(project, client):
+    main = Main(project)
+    for results in ([result()], wrong(), [result()]):
+        main.commit(results=results)
+    assert project.post(run(wrong(), "m1", ["m0"], hour=1)).status == "fail"
+    assert states(client) == ["fixed"]
+
+
+def test_a_rerun_of_the_newest_commit_can_be_a_relapse(project, client):
+    for results in (wrong(), [result()], wrong()):
+        project.post(run(results))
+    assert states(client) == ["open", "fixed"]
+
+
+def test_a_rerun_of_one_step_leaves_the_range_of_the_next(project, client):
+    main = Main(project)
+    for time in (100, 100, 100, 100, 200, 200, 200, 250):
+        main.commit(results=[result(time)])
+    project.post(run([result(200)], "m4", ["m3"], hour=4))
+    assert [alert.bad_sha for alert in client.alerts()] == [sha("m7"), sha("m4")]
+
+
+def test_a_commit_dated_in_the_future_holds_no_alert_open(project, client):
+    project.post(run([result()], "m0", hour=99))
+    project.post(run(wrong(), "m1", ["m0"], hour=1))
+    project.post(run([result()], "m2", ["m1"], hour=2))
+    assert states(client) == ["fixed"]
+
+
+@pytest.mark.parametrize(("by_hand", "state"), [(False, "open"), (True, "false_alarm")])
+def test_an_alert_that_a_threshold_took_back_returns_without_it(main, client, by_hand, state):
+    main.commit(transposed_half)
+    if by_hand:
+        client.triage(next(client.alerts()).id, Triage(state="false_alarm"))
+    rule = client.add_rule(Rule(pattern="index_add", threshold=3))
+    assert (client.verdict(main.last["id"]).status, states(client)) == ("pass", ["false_alarm"])
+    client.remove_rule(rule.id)
+    assert (client.verdict(main.last["id"]).status, states(client)) == ("fail", [state])
+
+
 def test_creep_that_fails_no_commit_raises_an_alert(project, client):
     main = Main(project)
     levels = [100.0] * 20 + [100 * 1.002**n for n in range(60)]

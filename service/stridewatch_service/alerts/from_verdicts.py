@@ -14,8 +14,8 @@ from stridewatch.analysis.points import STATUSES
 from stridewatch.schema.verdict import Finding, Verdict
 from stridewatch_service.alerts.actions import SERVICE, add_event, move, open_alert
 from stridewatch_service.alerts.levels import is_back, is_same_step
-from stridewatch_service.alerts.models import Alert, AlertCaseRow
-from stridewatch_service.commits.queries import descendants
+from stridewatch_service.alerts.models import Alert, AlertCaseRow, AlertEventRow
+from stridewatch_service.commits.queries import ancestor_edges, descendants
 from stridewatch_service.database.bulk import fetch_binary, is_among
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.series import mainline
@@ -25,6 +25,8 @@ from stridewatch_service.series.arrays import RunPoints
 _SLOW_KINDS = ("regression", "slower_than_reference", "layout_cliff")
 _WRONG_KINDS = ("incorrect", "crashed")
 _LONGEST_RANGE = 2_000  # commits
+_MOST_MISDATED = 10  # runs
+_WITHDRAWN = "Its run no longer shows it, now that it is judged again."
 _CLEAR_RUNS_TO_FIX = {"regression": 2, "slower_than_reference": 3, "layout_cliff": 3, "incorrect": 1, "crashed": 1}
 
 
@@ -82,15 +84,23 @@ def update_alerts(
     alerts = {alert.id: alert for alert in session.scalars(_UNFIXED, {"stream": row.stream_id})}
     cases = fetch_binary(session, _CASES, list(alerts)) if alerts else []
     tracked = [_Tracked(alerts[case[0]], _Case(*case)) for case in cases]
+    if not tracked and not verdict.findings:
+        return
+    newest = not again and _is_newest(session, row)
     if again:
         _revise(session, judged, tracked)
-    elif tracked and _is_newest(session, row):
+    elif newest:
         _notice_fixes(session, judged, tracked)
-    _open_new(session, judged, _unreported(session, judged, tracked))
+    _open_new(session, judged, _unreported(session, judged, tracked, newest))
 
 
 def _is_newest(session: Session, row: RunRow) -> bool:
-    return not mainline.fetch(session, _LATER, row.stream_id, 1, time=row.commit_time, run=row.id)
+    """By commit time, but a wrong clock does not put an ancestor after it."""
+    later = mainline.fetch(session, _LATER, row.stream_id, _MOST_MISDATED + 1, time=row.commit_time, run=row.id)
+    if not later or len(later) > _MOST_MISDATED:
+        return not later
+    edges = ancestor_edges(session, row.project_id, [row.sha], _LONGEST_RANGE)
+    return {run.sha for run in later} <= {parent for _, parent in edges}
 
 
 def _by_alert(tracked: list[_Tracked]) -> dict[Alert, list[_Case]]:
@@ -101,15 +111,28 @@ def _by_alert(tracked: list[_Tracked]) -> dict[Alert, list[_Case]]:
 
 
 def _revise(session: Session, judged: _Judged, tracked: list[_Tracked]) -> None:
-    """A nearer baseline or a confirmation can narrow, or take back, the alerts that this run opened."""
+    """A nearer baseline, a rule or a confirmation can narrow, take back or bring back this run's alerts."""
     for alert, cases in _by_alert(tracked).items():
         if alert.run_id != judged.row.id or alert.from_history:
             continue
         findings = [judged.shown[key] for case in cases if (key := (case.series_id, case.kind)) in judged.shown]
         if not findings and alert.state == "open" and not judged.verdict.confirming:
-            move(session, alert, SERVICE, "false_alarm", "Its run no longer shows it, now that it is judged again.")
-        elif any(not finding.known for finding in findings) and alert.bad_sha == judged.row.sha:
+            move(session, alert, SERVICE, "false_alarm", _WITHDRAWN)
+        elif any(_still_fails(judged, case) for case in cases) and _was_withdrawn(session, alert):
+            move(session, alert, SERVICE, "open", "Its run shows it after all, now that it is judged again.")
+        if any(not finding.known for finding in findings) and alert.bad_sha == judged.row.sha:
             _narrow(session, alert, judged.baseline_sha)
+
+
+def _still_fails(judged: _Judged, case: _Case) -> bool:
+    finding = judged.shown.get((case.series_id, case.kind))
+    return finding is not None and finding.fails and not case.fixed
+
+
+def _was_withdrawn(session: Session, alert: Alert) -> bool:
+    """Whether judging made it a false alarm, and not a person or a measurement."""
+    moves = select(AlertEventRow.note).where(AlertEventRow.alert_id == alert.id, AlertEventRow.state.is_not(None))
+    return alert.state == "false_alarm" and session.scalar(moves.order_by(AlertEventRow.id.desc())) == _WITHDRAWN
 
 
 def _narrow(session: Session, alert: Alert, baseline: str | None) -> None:
@@ -119,7 +142,9 @@ def _narrow(session: Session, alert: Alert, baseline: str | None) -> None:
 
 
 def _notice_fixes(session: Session, judged: _Judged, tracked: list[_Tracked]) -> None:
-    if changed := [asdict(one.case) for one in tracked if _count_clear_run(judged, one.case)]:
+    # A false alarm never becomes `fixed`, so its cases must stay over, or it would take in every later finding.
+    watched = [one for one in tracked if not (one.case.fixed and one.alert.state == "false_alarm")]
+    if changed := [asdict(one.case) for one in watched if _count_clear_run(judged, one.case)]:
         session.execute(update(AlertCaseRow), changed)
     for alert, cases in _by_alert(tracked).items():
         # A case that the suite no longer has cannot hold an alert open once the others are fixed.
@@ -146,7 +171,7 @@ def _count_clear_run(judged: _Judged, case: _Case) -> bool:
     return was != (case.clear_runs, case.fixed)
 
 
-def _unreported(session: Session, judged: _Judged, tracked: list[_Tracked]) -> list[Finding]:
+def _unreported(session: Session, judged: _Judged, tracked: list[_Tracked], newest: bool) -> list[Finding]:
     """The findings that deserve an alert and have none."""
     live = defaultdict(list)
     for one in tracked:
@@ -156,16 +181,20 @@ def _unreported(session: Session, judged: _Judged, tracked: list[_Tracked]) -> l
     for key, finding in judged.shown.items():
         if finding.fails or (finding.known and not finding.muted and finding.case.impl not in harmless):
             same = [one for one in live[key] if _is_same(judged, finding, one)]
-            for one in same:
-                _move_earlier(session, judged, one.alert, finding)
+            if all(judged.row.commit_time < one.alert.run.commit_time for one in same):
+                for one in same:
+                    _move_earlier(session, judged, one.alert, finding)
             if not same:
                 unreported[key] = finding
     if unreported:
         # A known finding raises an alert only if it never had one, as when its mute has just expired.
-        had = select(AlertCaseRow.series_id, AlertCaseRow.kind, Alert.run_id).join(Alert)
+        # Nor does a commit raise one twice, unless it is the newest and its rerun is a relapse.
+        columns = select(AlertCaseRow.series_id, AlertCaseRow.kind, Alert.state, RunRow.sha)
+        had = columns.join_from(AlertCaseRow, Alert).join(Alert.run)
         of_these = is_among(AlertCaseRow.series_id, {series_id for series_id, _ in unreported})
-        for series_id, kind, run_id in session.execute(had.where(of_these)):
-            if (series_id, kind) in unreported and (unreported[series_id, kind].known or run_id == judged.row.id):
+        for series_id, kind, state, sha in session.execute(had.where(of_these)):
+            repeated = sha == judged.row.sha and not (newest and state == "fixed")
+            if (series_id, kind) in unreported and (unreported[series_id, kind].known or repeated):
                 del unreported[series_id, kind]
     return list(unreported.values())
 
