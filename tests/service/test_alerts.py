@@ -144,6 +144,16 @@ def test_a_rerun_of_a_commit_that_has_been_fixed_raises_no_second_alert(project,
     assert states(client) == ["fixed"]
 
 
+def test_a_late_run_from_the_range_of_a_fixed_alert_raises_no_second_one(project, client):
+    project.post(run([result()], "m0"))
+    ahead = run(wrong(), "m2", ["m1"], hour=2)
+    ahead["commit"]["ancestry"] = {sha("m1"): [sha("m0")]}
+    project.post(ahead)
+    project.post(run([result()], "m3", ["m2"], hour=3))
+    assert project.post(run(wrong(), "m1", ["m0"], hour=1)).status == "fail"
+    assert states(client) == ["fixed"]
+
+
 def test_a_rerun_of_the_newest_commit_can_be_a_relapse(project, client):
     for results in (wrong(), [result()], wrong()):
         project.post(run(results))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import asdict, dataclass, fields
-from functools import cached_property
+from functools import cache, cached_property
 
 from sqlalchemy import bindparam, select, tuple_, update
 from sqlalchemy.orm import Session
@@ -188,15 +188,22 @@ def _unreported(session: Session, judged: _Judged, tracked: list[_Tracked], newe
                 unreported[key] = finding
     if unreported:
         # A known finding raises an alert only if it never had one, as when its mute has just expired.
-        # Nor does a commit raise one twice, unless it is the newest and its rerun is a relapse.
-        columns = select(AlertCaseRow.series_id, AlertCaseRow.kind, Alert.state, RunRow.sha)
-        had = columns.join_from(AlertCaseRow, Alert).join(Alert.run)
+        had = select(AlertCaseRow.series_id, AlertCaseRow.kind, Alert.id).join(Alert)
         of_these = is_among(AlertCaseRow.series_id, {series_id for series_id, _ in unreported})
-        for series_id, kind, state, sha in session.execute(had.where(of_these)):
-            repeated = sha == judged.row.sha and not (newest and state == "fixed")
-            if (series_id, kind) in unreported and (unreported[series_id, kind].known or repeated):
+        covers = cache(lambda alert_id: _covers(session, session.get_one(Alert, alert_id), judged.row, newest))
+        for series_id, kind, alert_id in session.execute(had.where(of_these)).all():
+            if (series_id, kind) in unreported and (unreported[series_id, kind].known or covers(alert_id)):
                 del unreported[series_id, kind]
     return list(unreported.values())
+
+
+def _covers(session: Session, alert: Alert, row: RunRow, newest: bool) -> bool:
+    """Whether a run is a rerun of the alert's commit, or a late one from the range of an alert that is over."""
+    if alert.run.sha == row.sha:
+        return not (newest and alert.state == "fixed")  # at the head of the branch, that is a relapse
+    if newest or alert.state != "fixed" or alert.good_sha is None or row.commit_time > alert.run.commit_time:
+        return False
+    return row.sha in descendants(session, alert.project_id, alert.good_sha, _LONGEST_RANGE)
 
 
 def _is_same(judged: _Judged, finding: Finding, tracked: _Tracked) -> bool:
