@@ -22,6 +22,7 @@ FAIL_CHANCE = 0.007
 DOUBT_CHANCE = 0.06
 
 _LARGEST_OUTLIER = np.log(1.5)
+_HUGE = np.log(3)
 _HABITUAL = 4  # rises
 _FEWEST_FOR_SHARED = 8  # series
 
@@ -154,9 +155,11 @@ def _weigh(comparison: _Comparison, fork_point_known: bool) -> _Outcome:
         sure &= change - _highest(history, comparison.counted) > comparison.min_change
     if suspect.any():
         rises = count_rises(history, change, suspect)
-        sure &= rises < np.where(uncertainty.prior.erratic, 1, 2)
+        # Two or three of these are likelier a mistake that keeps coming back than a habit of the card.
+        huge = (change > _HUGE) & ~uncertainty.prior.erratic
+        sure &= rises < np.where(uncertainty.prior.erratic, 1, np.where(huge, _HABITUAL, 2))
         sure &= ~like_past_spikes(history, noise, change, sure)
-        suspect &= rises < _HABITUAL
+        suspect &= (rises < _HABITUAL) | huge
     return _Outcome(sure, suspect & ~sure, np.where(change < 0, earlier, recent.shift), uncertainty)
 
 

@@ -66,6 +66,11 @@ def test_a_series_that_hops_between_two_modes_fails_in_neither():
     assert gate(levels, 140).status == "fail"
 
 
+@pytest.mark.parametrize(("cycles", "status"), [(2, "fail"), (3, "fail"), (4, "inconclusive"), (6, "inconclusive")])
+def test_a_huge_slowdown_that_was_fixed_before_never_passes(cycles, status):
+    assert gate(noisy(([100] * 6 + [500] * 3) * cycles + [100] * 6), 500).status == status
+
+
 def test_spikes_all_over_a_machine_turn_one_more_into_a_doubt():
     levels, now = noisy(np.full((60, 20), 100)), np.array([130] + [100] * 19)
     assert gate(levels, now).status == "fail"
