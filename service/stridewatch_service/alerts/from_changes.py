@@ -117,9 +117,10 @@ def _extend(session: Session, alert: Alert, cluster: list[Found]) -> None:
     for case in map(_case_row, cluster):
         case.alert_id = alert.id
         session.merge(case)
-    members = select(AlertCaseRow.series_id).where(AlertCaseRow.alert_id == alert.id)
-    alert.case_count = len(set(session.scalars(members)))
-    slower = load_cases(session, session.scalars(members.where(AlertCaseRow.kind == "regression")).all())
+    of_alert = select(AlertCaseRow.series_id, AlertCaseRow.kind).where(AlertCaseRow.alert_id == alert.id)
+    members = session.execute(of_alert).all()
+    alert.case_count = len({series_id for series_id, _ in members})
+    slower = load_cases(session, [series_id for series_id, kind in members if kind == "regression"])
     findings = [Finding(kind="regression", case=case, message="") for case in slower]
     alert.title = "; ".join(cause.title for cause in group(findings, _cases_of(session, alert.run_id))[:_MOST_NAMED])
     add_event(session, alert, SERVICE, None, f"Later runs show the same step in {len(cluster)} more of its cases.")

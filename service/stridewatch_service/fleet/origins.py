@@ -11,15 +11,13 @@ from stridewatch.patterns import parse_pattern
 from stridewatch.schema.case import Case
 from stridewatch.schema.fleet import Needs, NewTrigger, Work
 from stridewatch_service.fleet.models import TriggerRow
-from stridewatch_service.fleet.queries import runner_fits, work_of
+from stridewatch_service.fleet.queries import fleet_jobs, runner_fits, work_of
 from stridewatch_service.fleet.queueing import Order, order_measuring
 from stridewatch_service.jobs.models import Job
 from stridewatch_service.rules.queries import rules_in_force
 from stridewatch_service.runs.models import RunRow
 
-_MEASURED = select(Job).where(
-    Job.project_id == bindparam("project"), Job.needs.is_not(None), Job.kind == "measure", Job.state == "done"
-)
+_MEASURED = fleet_jobs(bindparam("project")).where(Job.kind == "measure", Job.state == "done")
 _OF_RUN = _MEASURED.where(Job.run_id == bindparam("run")).limit(1)
 _OF_SUITE = _MEASURED.where(Job.payload["suite"].astext == bindparam("suite")).order_by(Job.id.desc()).limit(1)
 _TRIGGER = (

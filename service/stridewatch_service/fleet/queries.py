@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from sqlalchemy import Select, and_, func, select
+from sqlalchemy import BindParameter, Select, and_, func, select
 from sqlalchemy.orm import Session, undefer
 
 from stridewatch.schema.base import Page
@@ -16,7 +16,7 @@ from stridewatch_service.web.paging import Paging, page_of
 _IS_ONLINE = and_(RunnerRow.state != "gone", RunnerRow.seen_at > func.now() - timedelta(seconds=75))
 
 
-def fleet_jobs(project_id: int) -> Select[Job]:
+def fleet_jobs(project_id: int | BindParameter[int]) -> Select[Job]:
     return select(Job).where(Job.project_id == project_id, Job.needs.is_not(None))
 
 

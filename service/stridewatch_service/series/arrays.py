@@ -68,9 +68,11 @@ def point_matrix(session: Session, run_ids: Sequence[int], series_ids: Ids, own_
         others = {roster_id for _, roster_id, _ in stored if roster_id != own_roster}
         positions = _positions(session, others, series_ids) if others else {}
         for run_id, roster_id, points in stored:
-            # A series that the run lacks is at -1, which takes the absent point put last.
-            padded = np.frombuffer(points + _ABSENT, records.dtype)
-            records[row_of[run_id]] = padded.take(positions[roster_id]) if roster_id in others else padded[:-1]
+            if roster_id == own_roster:
+                records[row_of[run_id]] = np.frombuffer(points, records.dtype)
+            else:
+                # A series that the run lacks is at -1, which takes the absent point put last.
+                records[row_of[run_id]] = np.frombuffer(points + _ABSENT, records.dtype).take(positions[roster_id])
             largest = max(largest, len(points))
         start = end
     return matrix

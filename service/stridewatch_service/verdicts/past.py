@@ -59,8 +59,7 @@ def _last_findings(session: Session, runs: Sequence[MainlineRun], points: Points
 def _absent(session: Session, baseline: MainlineRun, run: RunLike, series_ids: Ids) -> list[Case]:
     before = run_points(session, baseline.id)
     assert before is not None
-    ran = before.series_ids[before.points["status"] != _SKIPPED]
-    gone = np.sort(ran[~np.isin(ran, series_ids)])
+    gone = np.setdiff1d(before.series_ids[before.points["status"] != _SKIPPED], series_ids)
     if not len(gone):
         return []
     # A case that fell back to another timer is in another series, but it is not missing.
