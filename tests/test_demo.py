@@ -42,7 +42,8 @@ def test_the_demo_flags_permute_first_from_its_own_cpu_timings_and_cleans_up(tmp
             client.run_page(measured.id), headers={"Authorization": f"Bearer {settings['STRIDEWATCH_TOKEN']}"}
         )
         assert "permute_first" in page.text
-        assert stridewatch("check", "--commit", measured.commit.sha, env=settings).returncode == 1
+        tree = "--dirty" if measured.commit.dirty else "--clean"  # the demo measures this checkout as it stands
+        assert stridewatch("check", "--commit", measured.commit.sha, tree, env=settings).returncode == 1
     finally:
         demo.send_signal(signal.SIGINT)
         assert demo.wait(60) == 0, log.read_text()
