@@ -12,7 +12,7 @@ import subprocess
 import time
 
 from benchmarks.service.harness import Report, new_database, serving, workspace
-from tests.fleet.repos import Repo
+from tests.runners.repos import Repo
 from tests.service_fixtures import STRIDEWATCH, Project, Service
 
 COMMITS, BROKEN, GUILTY = 16, 7, 10

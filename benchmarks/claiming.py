@@ -17,7 +17,7 @@ from contextlib import suppress
 
 from benchmarks.service.harness import Report, new_database, p95, serving, sql, workspace
 from tests.builders import sha
-from tests.fleet.stand_in import StandIn, queue
+from tests.service.fleet.stand_in import StandIn, queue
 from tests.service_fixtures import Project, Service, eventually
 
 RUNNERS, ONE_BY_ONE, BACKLOG = 200, 200, 600

@@ -24,7 +24,7 @@ from benchmarks.service.harness import Report
 from stridewatch.analysis.paired import process_time
 from stridewatch.schema.fleet import Comparison
 from stridewatch_runners.bench import BenchOptions, run_suite
-from tests.fleet.repos import Repo
+from tests.runners.repos import Repo
 
 SUITE = Path(__file__).with_name("confirmation_suite.py").read_text()
 AMOUNTS = (0, 1, 2, 3)  # of extra work, in units of the slowdown that is wanted

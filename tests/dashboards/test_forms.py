@@ -2,7 +2,7 @@ import uuid
 
 from tests import builders
 from tests.dashboards.reading import Document
-from tests.fleet.stand_in import StandIn, queue
+from tests.service.fleet.stand_in import StandIn, queue
 from tests.service_fixtures import eventually
 
 REPOSITORY = "https://forge.invalid/kernels.git"

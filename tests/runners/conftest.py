@@ -1,5 +1,7 @@
 import pytest
 
+from tests.runners.repos import Repo
+
 
 @pytest.fixture
 def one_thread():
@@ -10,3 +12,8 @@ def one_thread():
     torch.set_num_threads(1)
     yield
     torch.set_num_threads(before)
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repo(tmp_path / "library")

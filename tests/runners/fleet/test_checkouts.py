@@ -11,7 +11,7 @@ from stridewatch_runners.fleet.cache import Cache
 from stridewatch_runners.fleet.clones import Clone
 from stridewatch_runners.fleet.faults import MachineFault, NeedsApproval
 from stridewatch_runners.fleet.trees import Workshop
-from tests.fleet.repos import Repo
+from tests.runners.repos import Repo
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import os
 
 from stridewatch_runners.fleet.trees import Workshop
 from stridewatch_runners.paired.bisecting import Question, bisect
-from tests.fleet.sleeper import CASE, suite
+from tests.runners.sleeper import CASE, suite
 from tests.service_fixtures import stridewatch
 
 

@@ -6,7 +6,7 @@ from sqlalchemy import create_engine, text
 from stridewatch.errors import ServiceRefused
 from stridewatch.schema.fleet import Presence
 from tests.builders import result, run, sha
-from tests.fleet.stand_in import StandIn, queue
+from tests.service.fleet.stand_in import StandIn, queue
 from tests.service_fixtures import eventually
 
 

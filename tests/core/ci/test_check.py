@@ -12,8 +12,8 @@ from stridewatch.errors import ServiceUnreachable
 from stridewatch.git import read_commit
 from stridewatch.schema.fleet import NewJob
 from tests.builders import result, run, sha
-from tests.ci.repositories import actions
-from tests.ci.runs import at, fast, slow
+from tests.core.ci.repositories import actions
+from tests.core.ci.runs import at, fast, slow
 from tests.service_fixtures import stridewatch
 
 A = ("--commit", sha("a"))

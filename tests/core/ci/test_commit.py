@@ -3,7 +3,7 @@ import pytest
 from stridewatch.ci.commit import current_commit
 from stridewatch.ci.subject import find_subject
 from stridewatch.errors import InputError
-from tests.ci.repositories import Repository, actions
+from tests.core.ci.repositories import Repository, actions
 
 MERGE_REF = "refs/pull/7/merge"
 

@@ -9,10 +9,10 @@ from stridewatch.ci.github.reporter import Reporter, context_of
 from stridewatch.ci.subject import Subject
 from stridewatch.schema.verdict import Verdict
 from tests.builders import run, sha
-from tests.ci.github_mock import BOT, NOT_FOUND, TOKEN, GitHubMock, primary_limit, secondary_limit
-from tests.ci.repositories import actions
-from tests.ci.runs import at, fast, judged, outcome_of, slow
-from tests.webhooks.loopback import Answer, Loopback
+from tests.core.ci.github_mock import BOT, NOT_FOUND, TOKEN, GitHubMock, primary_limit, secondary_limit
+from tests.core.ci.repositories import actions
+from tests.core.ci.runs import at, fast, judged, outcome_of, slow
+from tests.service.webhooks.loopback import Answer, Loopback
 
 NOW = 1_800_000_000
 PASSING, FAILING = outcome_of(judged(fast())), outcome_of(judged(slow()))

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.fleet.stand_in import queue
+from tests.service.fleet.stand_in import queue
 from tests.service_fixtures import eventually
 
 _BENCH = """

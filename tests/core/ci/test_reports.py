@@ -15,7 +15,7 @@ from stridewatch.reports.plain import one_line
 from stridewatch.reports.text import to_text
 from stridewatch.schema.verdict import Finding, Verdict
 from tests.builders import result
-from tests.ci.runs import fast, judged, outcome_of, slow
+from tests.core.ci.runs import fast, judged, outcome_of, slow
 
 NAMES = [
     "<img src=x onerror=alert(1)></details><!--",

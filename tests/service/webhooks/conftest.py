@@ -1,6 +1,6 @@
 import pytest
 
-from tests.webhooks.loopback import Loopback
+from tests.service.webhooks.loopback import Loopback
 
 
 @pytest.fixture

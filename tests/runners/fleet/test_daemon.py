@@ -3,8 +3,8 @@
 import json
 import signal
 
-from tests.fleet.daemons import is_running, start_held
-from tests.fleet.stand_in import queue
+from tests.runners.fleet.daemons import is_running, start_held
+from tests.service.fleet.stand_in import queue
 from tests.service_fixtures import ADMIN_TOKEN, eventually
 
 

@@ -12,8 +12,8 @@ from stridewatch.schema.alerts import Triage
 from stridewatch.schema.webhooks import NewWebhook, WebhookMessage
 from stridewatch_service.database.connection import parse_url
 from tests.builders import result, run
+from tests.service.webhooks.loopback import Answer, Loopback
 from tests.service_fixtures import Project, Service, eventually
-from tests.webhooks.loopback import Answer, Loopback
 
 PUBLIC_URL = "https://stridewatch.example"
 

@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from tests.fleet.slurm_node import PROGRAMS, one_node
-from tests.fleet.stand_in import queue
+from tests.runners.fleet.slurm_node import PROGRAMS, one_node
+from tests.service.fleet.stand_in import queue
 from tests.service_fixtures import ADMIN_TOKEN, STRIDEWATCH, eventually, stridewatch
 
 

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import parse_qs, urlsplit
 
-from tests.webhooks.loopback import Answer, Loopback
+from tests.service.webhooks.loopback import Answer, Loopback
 
 TOKEN = "ghs_token-for-tests"
 BOT = "github-actions[bot]"

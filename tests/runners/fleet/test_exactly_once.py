@@ -4,8 +4,8 @@ import socket
 import threading
 from contextlib import suppress
 
-from tests.fleet.daemons import is_running, start_held
-from tests.fleet.stand_in import queue
+from tests.runners.fleet.daemons import is_running, start_held
+from tests.service.fleet.stand_in import queue
 from tests.service_fixtures import Project, Service, eventually
 
 

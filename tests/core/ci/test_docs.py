@@ -15,7 +15,7 @@ from stridewatch.cli.main import build_app
 from stridewatch.client import Client
 from tests.service_fixtures import ADMIN_TOKEN
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 PAGE = (ROOT / "docs/api.md").read_text()
 
 

@@ -1,12 +1,6 @@
 import pytest
 
-from tests.fleet.daemons import Daemons
-from tests.fleet.repos import Repo
-
-
-@pytest.fixture
-def repo(tmp_path):
-    return Repo(tmp_path / "library")
+from tests.runners.fleet.daemons import Daemons
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from stridewatch.cli.main import main
-from tests.ci.repositories import Upstream
+from tests.core.ci.repositories import Upstream
 
 
 @pytest.fixture(autouse=True)

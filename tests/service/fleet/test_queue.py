@@ -10,7 +10,7 @@ from stridewatch.errors import ServiceRefused
 from stridewatch.schema.fleet import MAX_LOG, MAX_LOG_CHUNK, Presence
 from stridewatch_runners.fleet.joblog import JobLog
 from tests.builders import run, sha
-from tests.fleet.stand_in import REPO, StandIn, queue
+from tests.service.fleet.stand_in import REPO, StandIn, queue
 from tests.service_fixtures import ADMIN_TOKEN, Project, eventually, stridewatch
 
 

@@ -1,6 +1,6 @@
 """The whole way, with torch."""
 
-from tests.fleet.sleeper import suite
+from tests.runners.sleeper import suite
 from tests.service_fixtures import stridewatch
 
 

@@ -13,7 +13,7 @@ import pytest
 
 from stridewatch_service.webhooks import addresses, posting
 from stridewatch_service.webhooks.posting import Undelivered, post
-from tests.webhooks.loopback import Answer, Loopback
+from tests.service.webhooks.loopback import Answer, Loopback
 
 OWN = [ip_network("127.0.0.1")]
 

@@ -9,7 +9,7 @@ import pytest
 
 from stridewatch.schema.fleet import NewTrigger
 from tests.builders import run, sha
-from tests.fleet.stand_in import REPO, StandIn
+from tests.service.fleet.stand_in import REPO, StandIn
 from tests.service_fixtures import eventually, stridewatch
 
 
