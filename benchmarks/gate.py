@@ -15,9 +15,9 @@ import uuid
 import numpy as np
 from gate_fleets import FLEETS, simulate
 
-from stridewatch.analysis.judge import judge
-from stridewatch.analysis.past import History, Past, PastRun
-from stridewatch.analysis.points import summarize
+from stridewatch.analysis.findings.judge import judge
+from stridewatch.analysis.measurements.history import Baseline, EarlierRun, History
+from stridewatch.analysis.measurements.points import summarize
 from stridewatch.schema.run import Run
 from stridewatch.schema.verdict import BaselineRef
 
@@ -33,8 +33,8 @@ def as_run(recorded):
 
 def past_from(runs):
     points = np.stack([summarize(run.results) for run in runs])
-    history = History([PastRun(None, run.device.uuid) for run in runs], points, np.zeros(points.shape[1], np.intp))
-    return Past(BaselineRef(run_id=runs[-1].id, sha=None, relation="parent", runs=len(runs)), history)
+    history = History([EarlierRun(None, run.device.uuid) for run in runs], points, np.zeros(points.shape[1], np.intp))
+    return Baseline(BaselineRef(run_id=runs[-1].id, sha=None, relation="parent", runs=len(runs)), history)
 
 
 def gate_keeping(rows):

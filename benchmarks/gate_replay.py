@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from gate import as_run, past_from
 
-from stridewatch.analysis.judge import judge, past_of
+from stridewatch.analysis.findings.judge import baseline_from, judge
 from stridewatch.runfiles import read_run
 
 
@@ -35,7 +35,9 @@ def replay(path):
 
 
 def pairs(paths):
-    return (judge(run, past_of(base, run)).status for base, run in permutations(map(read_run, map(Path, paths)), 2))
+    return (
+        judge(run, baseline_from(base, run)).status for base, run in permutations(map(read_run, map(Path, paths)), 2)
+    )
 
 
 if __name__ == "__main__":

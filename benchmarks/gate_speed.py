@@ -10,9 +10,9 @@ import uuid
 import numpy as np
 
 from stridewatch.analysis.changes import detect_many
-from stridewatch.analysis.judge import judge
-from stridewatch.analysis.past import History, Past, PastRun
-from stridewatch.analysis.points import summarize
+from stridewatch.analysis.findings.judge import judge
+from stridewatch.analysis.measurements.history import Baseline, EarlierRun, History
+from stridewatch.analysis.measurements.points import summarize
 from stridewatch.schema.run import Run
 from stridewatch.schema.verdict import BaselineRef
 
@@ -43,7 +43,7 @@ def history_of(run, rows, rng):
     factors[: rows // 2, ::50] *= 0.9
     points["value"] *= factors
     points["level"] *= factors
-    return History([PastRun(None, str(row % 3)) for row in range(rows)], points, np.zeros(points.shape[1], np.intp))
+    return History([EarlierRun(None, str(row % 3)) for row in range(rows)], points, np.zeros(points.shape[1], np.intp))
 
 
 def best_ms(function, *arguments):
@@ -60,7 +60,7 @@ def main():
     for cases in (500, 5000):
         text = run_json(cases, rng)
         run, parse = Run.model_validate_json(text), best_ms(Run.model_validate_json, text)
-        past = Past(BaselineRef(run_id=run.id, sha=None, relation="parent"), history_of(run, 60, rng))
+        past = Baseline(BaselineRef(run_id=run.id, sha=None, relation="parent"), history_of(run, 60, rng))
         for job, ms in (
             ("judge, 60 runs of history", best_ms(judge, run, past)),
             ("detect_many, 200 runs", best_ms(detect_many, history_of(run, 200, rng))),

@@ -7,9 +7,9 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from stridewatch.analysis.wording import amount, times
 from stridewatch.cases import describe_case, describe_params
 from stridewatch.units import format_value
+from stridewatch.wording import amount, times
 from stridewatch_dashboards.assets import asset_url, unused_plotly_styles
 
 _LABELS = {

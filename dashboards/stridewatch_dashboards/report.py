@@ -4,7 +4,7 @@ import base64
 import hashlib
 from collections.abc import Sequence
 
-from stridewatch.analysis.judge import judge, past_of
+from stridewatch.analysis.findings.judge import baseline_from, judge
 from stridewatch.schema.run import Run
 from stridewatch_dashboards.assets import ASSETS, EMPTY_STYLE
 from stridewatch_dashboards.figures.impls import impls_by_layout
@@ -21,7 +21,7 @@ _MOST_CHARTS = 8
 
 
 def report_html(run: Run, base: Run | None = None, notes: Sequence[str] = ()) -> str:
-    verdict, sheet = judge(run, past_of(base, run) if base else None), sheet_of(run)
+    verdict, sheet = judge(run, baseline_from(base, run) if base else None), sheet_of(run)
     verdict.notes += notes
     listed, sections = findings.listed(verdict), findings.sections(verdict, sheet.catalog)
     detailed = _worth_detail(sections)

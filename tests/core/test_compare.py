@@ -4,7 +4,7 @@ import json
 import pytest
 from rich.console import Console
 
-from stridewatch.analysis.judge import judge
+from stridewatch.analysis.findings.judge import judge
 from stridewatch.cli.main import main
 from stridewatch.reports.terminal import print_verdict
 from tests.builders import result, run

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stridewatch.analysis.judge import judge, past_of
+from stridewatch.analysis.findings.judge import baseline_from, judge
 from stridewatch.schema.run import Operand, Run
 from stridewatch_dashboards.views.address import Address
 from stridewatch_dashboards.views.findings import sections
@@ -114,6 +114,6 @@ def test_every_finding_of_a_large_run_is_in_a_group_and_the_most_pressing_are_na
         return Run.model_validate(builders.run(results))
 
     head = run(1.5)
-    (failing,) = sections(judge(head, past_of(run(1), head)), sheet_of(head).catalog)
+    (failing,) = sections(judge(head, baseline_from(run(1), head)), sheet_of(head).catalog)
     assert [len(each.findings) for each in failing.groups] == [250] * 4
     assert [each.title.partition(": ")[2] for each in failing.groups] == ["all padded inputs"] * 3 + ["250 cases"]

@@ -1,6 +1,6 @@
 """Runs from a real H100 still load, and still show what they showed."""
 
-from stridewatch.analysis.judge import judge
+from stridewatch.analysis.findings.judge import judge
 from stridewatch.runfiles import read_run
 from tests.runners.outcomes import EXAMPLES
 

@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from stridewatch import archive
-from stridewatch.analysis.judge import judge
+from stridewatch.analysis.findings.judge import judge
 from stridewatch.runfiles import dump_run, read_run
 from stridewatch_service.commands import db
 from tests.fixtures.make_release import RELEASES

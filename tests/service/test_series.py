@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import create_engine, select
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis.judge import judge, past_of
+from stridewatch.analysis.findings.judge import baseline_from, judge
 from stridewatch.schema.run import Run
 from stridewatch_service.database.locks import Lock, hold
 from stridewatch_service.jobs.background import enqueue
@@ -46,7 +46,7 @@ def test_stored_runs_compare_as_their_files_do(project, client):
     project.post(base)
     project.post(head)
     files = [Run.model_validate(posted) for posted in (base, head)]
-    expected = judge(files[1], past_of(*files))
+    expected = judge(files[1], baseline_from(*files))
     assert {finding.kind for finding in expected.findings} == {"regression", "layout_cliff", "missing"}
     assert client.compare("main", "topic").model_dump() == expected.model_dump()
 

@@ -12,10 +12,10 @@ from typing import Literal
 import numpy as np
 from scipy.special import stdtrit
 
-from stridewatch.analysis.gate import MIN_CHANGE
-from stridewatch.analysis.wording import amount, counted
+from stridewatch.analysis.gate.assessing import MIN_CHANGE
 from stridewatch.schema.fleet import PairedCase
 from stridewatch.units import TIME, format_value
+from stridewatch.wording import amount, counted
 
 LOOKS = (4, 8, 12, 16, 24, 32)
 FALSE_ALARMS = 0.01  # for a whole comparison, over all its cases and looks

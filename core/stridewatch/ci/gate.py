@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
-from stridewatch.analysis.wording import counted
 from stridewatch.ci.outcome import JudgedRun, Outcome
 from stridewatch.ci.subject import Subject
 from stridewatch.client import Client
 from stridewatch.errors import InputError, ServiceUnreachable, StridewatchError
 from stridewatch.schema.fleet import JobInfo
 from stridewatch.schema.listing import RunInfo
+from stridewatch.wording import counted
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5.0
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from stridewatch.analysis.wording import counted
 from stridewatch.schema.listing import RunInfo
 from stridewatch.schema.run import Run
 from stridewatch.schema.verdict import Verdict, VerdictStatus
+from stridewatch.wording import counted
 
 _WORST_FIRST: tuple[VerdictStatus, ...] = ("fail", "inconclusive", "pass")
 

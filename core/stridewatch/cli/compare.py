@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from stridewatch.analysis.judge import decide, judge, past_of
+from stridewatch.analysis.findings.judge import baseline_from, decide, judge
 from stridewatch.cli.options import JsonOption, StrictOption
 from stridewatch.errors import InputError
 from stridewatch.importers.comparing import read_together, reading_notes, unit_notes
@@ -28,8 +28,8 @@ def command(
     heads = list({_stream(run): run for run in runs}.values())
     baselines = _baselines(heads, bases[0]) if bases else [None] * len(heads)
     pairs = list(zip(baselines, heads, strict=True))
-    pasts = [past_of(base, head) if base else None for base, head in pairs]
-    verdict = _together(heads, list(map(judge, heads, pasts)))
+    histories = [baseline_from(base, head) if base else None for base, head in pairs]
+    verdict = _together(heads, list(map(judge, heads, histories)))
     verdict.notes += dict.fromkeys(note for base, head in pairs if base for note in unit_notes(base, head))
     verdict.notes += reading_notes(readings)
     for path, held in zip(files, (*bases, runs), strict=True):
@@ -52,7 +52,7 @@ def _baselines(heads: list[Run], bases: list[Run]) -> list[Run | None]:
     if any(_stream(head) in latest for head in heads):
         return [latest.get(_stream(head)) for head in heads]
     comparable = {_stream(base)[:-1]: base for base in bases}
-    # If even that leaves nothing to compare with, `past_of` says why.
+    # If even that leaves nothing to compare with, `baseline_from` says why.
     return [comparable.get(_stream(head)[:-1], bases[-1]) for head in heads]
 
 

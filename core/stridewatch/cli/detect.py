@@ -12,8 +12,8 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from stridewatch.analysis.arrays import Floats
 from stridewatch.analysis.changes import detect
+from stridewatch.analysis.measurements.arrays import Floats
 from stridewatch.errors import InputError
 
 

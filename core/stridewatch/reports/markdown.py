@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from stridewatch.analysis.grouping import group
-from stridewatch.analysis.wording import counted
+from stridewatch.analysis.findings.grouping import group
 from stridewatch.ci.outcome import JudgedRun, Outcome
 from stridewatch.reports.markup import code_block, escape, link
 from stridewatch.schema.verdict import Finding
+from stridewatch.wording import counted
 
 _MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "⚠️"}
 _MOST_GROUPS = 12

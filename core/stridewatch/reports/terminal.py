@@ -7,11 +7,11 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from stridewatch.analysis.grouping import Group, group
-from stridewatch.analysis.wording import counted
+from stridewatch.analysis.findings.grouping import Group, group
 from stridewatch.reports.plain import one_line
 from stridewatch.schema.case import Case
 from stridewatch.schema.verdict import BaselineRef, Finding, Verdict
+from stridewatch.wording import counted
 
 _STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
 _RELATIONS = {

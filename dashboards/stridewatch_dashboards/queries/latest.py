@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import ColumnElement, ScalarSelect, exists, func, select
 from sqlalchemy.orm import Session, aliased
 
-from stridewatch.analysis.points import ABSENT
+from stridewatch.analysis.measurements.points import ABSENT
 from stridewatch.schema.series import SeriesInfo
 from stridewatch_service.projects.models import Project
 from stridewatch_service.runs.models import RunRow, Stream

@@ -9,7 +9,7 @@ import numpy as np
 from sqlalchemy import select, text
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis.points import POINT
+from stridewatch.analysis.measurements.points import POINT
 from stridewatch.schema.run import Result
 from stridewatch_dashboards.views.sheet import Catalog, Entry, Heading, Params, Sheet
 from stridewatch_service.database.packing import unpack

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from stridewatch.analysis.explain import explain
+from stridewatch.analysis.findings.explain import explain
 from stridewatch.cases import describe_params
 from stridewatch.schema.run import Result
 from stridewatch_dashboards.figures.base import Figure

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stridewatch.analysis.comparison import compare_points
+from stridewatch.analysis.measurements.comparison import compare_points
 from stridewatch_dashboards.views.sheet import Sheet
 from stridewatch_dashboards.views.tables import Column
 

@@ -4,9 +4,9 @@ import shlex
 from collections import defaultdict
 from dataclasses import dataclass
 
-from stridewatch.analysis.grouping import Group, group
-from stridewatch.analysis.wording import counted
+from stridewatch.analysis.findings.grouping import Group, group
 from stridewatch.schema.verdict import Finding, Verdict
+from stridewatch.wording import counted
 from stridewatch_dashboards.views.sheet import Catalog
 
 STANDINGS = {

@@ -12,10 +12,10 @@ from uuid import UUID
 import numpy as np
 from numpy.typing import NDArray
 
-from stridewatch.analysis.bandwidth import share_of_copy
-from stridewatch.analysis.comparison import cost_ratio
-from stridewatch.analysis.points import STATUSES, Points, summarize
-from stridewatch.analysis.priors import Machine, machine_for
+from stridewatch.analysis.measurements.bandwidth import share_of_copy
+from stridewatch.analysis.measurements.comparison import cost_ratio
+from stridewatch.analysis.measurements.points import STATUSES, Points, summarize
+from stridewatch.analysis.measurements.priors import Machine, machine_for
 from stridewatch.cases import describe_params
 from stridewatch.schema.base import Reply
 from stridewatch.schema.case import Case

@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from stridewatch.analysis.paired import LOOKS, default_threshold, describe_paired
-from stridewatch.analysis.wording import quote, sentence
 from stridewatch.cases import describe_case
 from stridewatch.cli.options import JsonOption, StrictOption
 from stridewatch.cli.output import plain
@@ -16,6 +15,7 @@ from stridewatch.errors import InputError
 from stridewatch.git import git, resolve
 from stridewatch.patterns import parse_pattern
 from stridewatch.schema.fleet import Comparison
+from stridewatch.wording import quote, sentence
 from stridewatch_runners.commands.runner_options import WorkDirOption
 from stridewatch_runners.commands.suite_options import DeviceOption, FilterOption, SuiteArgument
 from stridewatch_runners.fleet.cards import find_cards

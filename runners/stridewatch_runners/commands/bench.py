@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from stridewatch.analysis.judge import judge
+from stridewatch.analysis.findings.judge import judge
 from stridewatch.ci.commit import current_commit
 from stridewatch.cli.options import ProjectOption, UrlOption
 from stridewatch.client import Client

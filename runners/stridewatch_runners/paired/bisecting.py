@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from stridewatch.analysis.paired import describe_paired
-from stridewatch.analysis.wording import counted, quote, sentence
 from stridewatch.cases import describe_case
 from stridewatch.errors import InputError
 from stridewatch.git import git
 from stridewatch.schema.fleet import Bisection, PairedCase, Symptom
+from stridewatch.wording import counted, quote, sentence
 from stridewatch_runners.fleet.trees import Workshop
 from stridewatch_runners.paired.comparing import compare
 from stridewatch_runners.paired.search import Span, find_good, narrow

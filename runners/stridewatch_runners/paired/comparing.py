@@ -4,12 +4,12 @@ import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from stridewatch.analysis.explain import explain
+from stridewatch.analysis.findings.explain import explain
 from stridewatch.analysis.paired import LOOKS, Estimate, estimate_change, process_time
-from stridewatch.analysis.wording import counted
 from stridewatch.schema.case import Case
 from stridewatch.schema.fleet import Change, Comparison, PairedCase
 from stridewatch.schema.run import Result
+from stridewatch.wording import counted
 from stridewatch_runners.fleet.trees import Log
 from stridewatch_runners.paired.probe import Ask
 from stridewatch_runners.paired.sides import Side

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from sqlalchemy import update
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis.points import STATUSES
+from stridewatch.analysis.measurements.points import STATUSES
 from stridewatch_service.alerts.actions import SERVICE, move
 from stridewatch_service.alerts.levels import is_back
 from stridewatch_service.alerts.models import AlertCaseRow

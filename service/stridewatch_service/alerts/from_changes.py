@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis.grouping import group
+from stridewatch.analysis.findings.grouping import group
 from stridewatch.cases import describe_case
 from stridewatch.patterns import parse_pattern
 from stridewatch.schema.case import Case

@@ -5,7 +5,7 @@ from dataclasses import fields
 from sqlalchemy import bindparam, select, tuple_
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis.inputs import RunLike
+from stridewatch.analysis.measurements.inputs import RunLike
 from stridewatch.schema.verdict import Verdict
 from stridewatch_service.alerts.fixing import notice_fixes
 from stridewatch_service.alerts.models import Alert

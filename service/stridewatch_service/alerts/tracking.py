@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
-from stridewatch.analysis.inputs import RunLike
+from stridewatch.analysis.measurements.inputs import RunLike
 from stridewatch.schema.verdict import Finding, Verdict
 from stridewatch_service.alerts.models import Alert
 from stridewatch_service.runs.models import RunRow

@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis.points import summarize
+from stridewatch.analysis.measurements.points import summarize
 from stridewatch.cases import describe_case
 from stridewatch.schema import archive
 from stridewatch_service.alerts.models import Alert, AlertCaseRow, AlertEventRow

@@ -8,9 +8,9 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 import stridewatch_service.domains  # noqa: F401  (declares the tables that refer to runs)
-from stridewatch.analysis.wording import counted
 from stridewatch.errors import InputError
 from stridewatch.moments import parse_moment
+from stridewatch.wording import counted
 from stridewatch_service.commands.opening import DataDirOption, open_database
 from stridewatch_service.database.connection import Database
 from stridewatch_service.database.migrate import migrate, one_line_errors

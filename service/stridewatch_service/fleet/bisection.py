@@ -7,9 +7,9 @@ from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
 from stridewatch.analysis.paired import describe_paired
-from stridewatch.analysis.wording import counted
 from stridewatch.cases import describe_case
 from stridewatch.schema.fleet import Bisection, Comparison
+from stridewatch.wording import counted
 from stridewatch_service.alerts.actions import SERVICE, add_event, move
 from stridewatch_service.alerts.models import ACTIVE, Alert, AlertCaseRow
 from stridewatch_service.commits.models import Parentage

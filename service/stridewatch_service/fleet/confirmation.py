@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis.judge import decide
+from stridewatch.analysis.findings.judge import decide
+from stridewatch.analysis.measurements.software import describe_changes
 from stridewatch.analysis.paired import describe_paired
-from stridewatch.analysis.software import describe_changes
-from stridewatch.analysis.wording import counted
 from stridewatch.cases import describe_case
 from stridewatch.schema.fleet import Comparison, PairedCase
 from stridewatch.schema.verdict import BaselineRef, Finding, Verdict
+from stridewatch.wording import counted
 from stridewatch_service.alerts.actions import SERVICE
 from stridewatch_service.fleet.baselines import await_baseline
 from stridewatch_service.fleet.bisection import queue_review

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis.points import Points, summarize
+from stridewatch.analysis.measurements.points import Points, summarize
 from stridewatch.schema.run import Device, Source
 from stridewatch_service.database.packing import unpack
 from stridewatch_service.runs.content import PackedRun, load_packed, pack_blocks, unpack_block

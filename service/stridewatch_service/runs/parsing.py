@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 from pydantic import ValidationError
 
-from stridewatch.analysis.inputs import ResultLike
+from stridewatch.analysis.measurements.inputs import ResultLike
 from stridewatch.errors import field_path
 from stridewatch.schema.run import MAX_RESULTS, PostedRun
 from stridewatch_service.database.packing import pack

@@ -8,9 +8,9 @@ import numpy as np
 from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis.bandwidth import share_of_copy
-from stridewatch.analysis.inputs import ResultLike, RunLike
-from stridewatch.analysis.points import Points, summarize
+from stridewatch.analysis.measurements.bandwidth import share_of_copy
+from stridewatch.analysis.measurements.inputs import ResultLike, RunLike
+from stridewatch.analysis.measurements.points import Points, summarize
 from stridewatch_service.database.bulk import copy_rows, fetch_binary, write
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.series.arrays import ID, RunPoints

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sqlalchemy import select, text
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis.points import POINT, Points, absent_points
+from stridewatch.analysis.measurements.points import POINT, Points, absent_points
 from stridewatch_service.database.bulk import fetch_binary
 from stridewatch_service.series.models import Summary
 

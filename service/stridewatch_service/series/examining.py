@@ -11,8 +11,8 @@ from sqlalchemy.orm import Session
 
 from stridewatch.analysis.changes import Change as Detected
 from stridewatch.analysis.changes import detect_many
-from stridewatch.analysis.past import History
-from stridewatch.analysis.priors import Machine
+from stridewatch.analysis.measurements.history import History
+from stridewatch.analysis.measurements.priors import Machine
 from stridewatch_service.alerts.from_changes import raise_alerts
 from stridewatch_service.database.bulk import copy_rows, is_among
 from stridewatch_service.database.locks import Lock, hold

@@ -7,9 +7,9 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from stridewatch.analysis.changes import Change
-from stridewatch.analysis.comparison import cost_ratio
-from stridewatch.analysis.past import History
-from stridewatch.analysis.software import describe_changes
+from stridewatch.analysis.measurements.comparison import cost_ratio
+from stridewatch.analysis.measurements.history import History
+from stridewatch.analysis.measurements.software import describe_changes
 from stridewatch.schema.series import SeriesInfo
 from stridewatch_service.series.arrays import Ids
 from stridewatch_service.series.mainline import MainlineRun

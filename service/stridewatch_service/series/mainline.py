@@ -8,8 +8,8 @@ from uuid import UUID
 from sqlalchemy import ColumnElement, Select, bindparam, select
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis import priors
-from stridewatch.analysis.past import PastRun
+from stridewatch.analysis.measurements import priors
+from stridewatch.analysis.measurements.history import EarlierRun
 from stridewatch.schema.run import Source
 from stridewatch_service.runs.models import RunRow, Stream
 from stridewatch_service.series.models import Summary
@@ -29,8 +29,8 @@ class MainlineRun(NamedTuple):
     source: Source
     roster_id: int
 
-    def as_past(self) -> PastRun:
-        return PastRun(self.sha, self.card, self.software)
+    def as_past(self) -> EarlierRun:
+        return EarlierRun(self.sha, self.card, self.software)
 
 
 def machine_of(session: Session, stream_id: int, runs: Sequence[MainlineRun]) -> priors.Machine:

@@ -8,7 +8,7 @@ import numpy as np
 from sqlalchemy import func, or_, select
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis.comparison import compare_points
+from stridewatch.analysis.measurements.comparison import compare_points
 from stridewatch.moments import parse_moment
 from stridewatch.patterns import parse_pattern
 from stridewatch.schema.series import Movement

@@ -7,9 +7,9 @@ import msgspec
 from sqlalchemy import Text, cast, select, tuple_
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis.noise import series_noise
-from stridewatch.analysis.points import ABSENT, STATUSES, Points
-from stridewatch.analysis.software import describe_changes
+from stridewatch.analysis.gate.noise import series_noise
+from stridewatch.analysis.measurements.points import ABSENT, STATUSES, Points
+from stridewatch.analysis.measurements.software import describe_changes
 from stridewatch.patterns import parse_pattern
 from stridewatch.schema.base import Page
 from stridewatch.schema.case import Case

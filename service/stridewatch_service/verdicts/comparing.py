@@ -6,7 +6,7 @@ from uuid import UUID
 from sqlalchemy import ColumnElement, or_, select
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis.judge import judge, past_of
+from stridewatch.analysis.findings.judge import baseline_from, judge
 from stridewatch.schema.verdict import Verdict
 from stridewatch_service.errors import Invalid, NotFound
 from stridewatch_service.projects.models import Project
@@ -53,7 +53,7 @@ def compare(session: Session, project: Project, base: str, head: str) -> Verdict
     baseline = mainline.as_history(session, before.id)
     if own is None or baseline is None:
         whole = load_run(session, after)
-        return judge(whole, past_of(load_run(session, before), whole, rules), rules)
+        return judge(whole, baseline_from(load_run(session, before), whole, rules), rules)
     run = load_facts(session, after)
     # Stored points are quicker to read than samples, and outlast their thinning.
     past = load_past(session, after.stream_id, Lineage([baseline], "chosen"), run, own)

@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis.judge import judge
+from stridewatch.analysis.findings.judge import judge
 from stridewatch.schema.verdict import Verdict
 from stridewatch_service.alerts.from_verdicts import update_alerts
 from stridewatch_service.database.locks import Lock, hold

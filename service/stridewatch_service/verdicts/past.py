@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis.inputs import RunLike
-from stridewatch.analysis.past import History, Past
-from stridewatch.analysis.points import ABSENT, STATUSES, Points
+from stridewatch.analysis.measurements.history import Baseline, History
+from stridewatch.analysis.measurements.inputs import RunLike
+from stridewatch.analysis.measurements.points import ABSENT, STATUSES, Points
 from stridewatch.schema.case import Case
 from stridewatch.schema.verdict import BaselineRef
 from stridewatch_service.alerts.queries import accepted_since
@@ -31,7 +31,7 @@ def load_history(session: Session, stream_id: int, runs: Sequence[MainlineRun], 
     return History([run.as_past() for run in runs], matrix, since)
 
 
-def load_past(session: Session, stream_id: int, lineage: Lineage, run: RunLike, own: RunPoints) -> Past:
+def load_past(session: Session, stream_id: int, lineage: Lineage, run: RunLike, own: RunPoints) -> Baseline:
     runs, nearest = lineage.runs[::-1], lineage.runs[0]
     history = load_history(session, stream_id, runs, own)
     baseline = BaselineRef(
@@ -40,7 +40,7 @@ def load_past(session: Session, stream_id: int, lineage: Lineage, run: RunLike, 
     whole = next((one for one in lineage.runs if not one.filters), nearest)
     findings = _last_findings(session, runs, history.points, run)
     absent = [] if whole.roster_id == own.roster_id else _absent(session, whole, run, own.series_ids)
-    return Past(baseline, history, findings, absent)
+    return Baseline(baseline, history, findings, absent)
 
 
 def _last_findings(session: Session, runs: Sequence[MainlineRun], points: Points, run: RunLike) -> list[Shown]:

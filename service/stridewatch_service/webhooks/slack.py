@@ -5,10 +5,10 @@ import json
 from typing import Any
 from urllib.parse import quote
 
-from stridewatch.analysis.wording import counted
 from stridewatch.reports.plain import one_line
 from stridewatch.schema.alerts import AlertInfo
 from stridewatch.schema.webhooks import WebhookMessage
+from stridewatch.wording import counted
 
 _LONGEST_TEXT = 600  # a block holds 3,000 characters, and escaping makes at most five of one
 

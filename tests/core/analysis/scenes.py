@@ -4,9 +4,9 @@ import random
 
 import numpy as np
 
-from stridewatch.analysis.judge import judge, past_of
-from stridewatch.analysis.past import History, Past, PastRun
-from stridewatch.analysis.points import STATUSES, absent_points, summarize
+from stridewatch.analysis.findings.judge import baseline_from, judge
+from stridewatch.analysis.measurements.history import Baseline, EarlierRun, History
+from stridewatch.analysis.measurements.points import STATUSES, absent_points, summarize
 from stridewatch.schema.run import Run
 from stridewatch.schema.verdict import BaselineRef
 from tests import builders
@@ -24,7 +24,7 @@ def untimed(status, impl="triton", cause=None, message=None, **params):
 
 
 def against(base, run, rules=()):
-    return judge(run, past_of(base, run, rules), rules)
+    return judge(run, baseline_from(base, run, rules), rules)
 
 
 def kinds(verdict):
@@ -38,7 +38,7 @@ def history_of(levels, cards=None, since=0):
     points["value"] = points["level"] = levels
     points["error"] = 0.001
     points["status"][~np.isnan(levels)] = STATUSES.index("ok")
-    runs = [PastRun(builders.sha(row), card) for row, card in enumerate(cards or ["GPU-1"] * len(levels))]
+    runs = [EarlierRun(builders.sha(row), card) for row, card in enumerate(cards or ["GPU-1"] * len(levels))]
     return History(runs, points, np.full(levels.shape[1], since))
 
 
@@ -56,4 +56,4 @@ def gate(levels, now, cards=None, since=0, relation="parent", rules=(), process=
     points["process"] = process
     history = history_of(levels, cards, since)
     baseline = BaselineRef(run_id=run.id, sha=history.runs[-1].sha, relation=relation, runs=len(levels))
-    return judge(run, Past(baseline, history), rules, points=points)
+    return judge(run, Baseline(baseline, history), rules, points=points)

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from stridewatch.analysis.judge import judge
+from stridewatch.analysis.findings.judge import judge
 from stridewatch.ci.outcome import JudgedRun, Outcome
 from stridewatch.schema.listing import RunInfo
 from stridewatch.schema.run import Run

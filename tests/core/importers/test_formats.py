@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from stridewatch.analysis.judge import judge
+from stridewatch.analysis.findings.judge import judge
 from stridewatch.errors import InputError
 from stridewatch.importers import load_runs
 from stridewatch.importers.comparing import read_together

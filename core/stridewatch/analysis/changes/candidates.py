@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stridewatch.analysis.arrays import Floats, Ints
+from stridewatch.analysis.measurements.arrays import Floats, Ints
 
 _FIRST_WINDOW = 3
 _GROWTH = 3

@@ -7,9 +7,9 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from stridewatch.analysis.arrays import Floats
 from stridewatch.analysis.changes.candidates import despike
 from stridewatch.analysis.changes.stretches import Series
+from stridewatch.analysis.measurements.arrays import Floats
 
 _SHORTEST_RAMP = 15
 _FEWEST_SMALL_STEPS = 3

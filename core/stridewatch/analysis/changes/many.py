@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stridewatch.analysis.arrays import Floats, column_quantile, log_scale
-from stridewatch.analysis.cards import Cards
 from stridewatch.analysis.changes.single import Change, find_changes
 from stridewatch.analysis.changes.stretches import SHORTEST
-from stridewatch.analysis.model import fit
-from stridewatch.analysis.priors import GPU, Machine, prior_noise
+from stridewatch.analysis.gate.cards import Cards
+from stridewatch.analysis.gate.model import fit
+from stridewatch.analysis.measurements.arrays import Floats, column_quantile, log_scale
+from stridewatch.analysis.measurements.priors import GPU, Machine, prior_noise
 
 if TYPE_CHECKING:  # `detect` starts without pydantic
-    from stridewatch.analysis.past import History
+    from stridewatch.analysis.measurements.history import History
 
 # Thousands of series are looked at again after every run, so a change needs more evidence than in one series.
 _CAUTION = 1.4
@@ -34,7 +34,7 @@ def detect_many(history: "History", min_change: float = 0.01, *, machine: Machin
     card_effect = model.card_effect * (len(cards) <= len(points) / 2)
     found = {}
     for column in np.flatnonzero(moved).tolist():
-        level, offset = levels[:, column].astype(np.float64), model.offsets.past[:, column]
+        level, offset = levels[:, column].astype(np.float64), model.offsets.added[:, column]
         changes = find_changes(level, min_change, card_effect[cards.of_row, column], _CAUTION)
         if changes := [change for change in changes if not _is_offset(change, offset)]:
             scale = _median_over_level(points["value"][:, column], level)

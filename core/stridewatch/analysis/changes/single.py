@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stridewatch.analysis.arrays import Floats, log_scale, usual_size
 from stridewatch.analysis.changes.creep import find_shifts
 from stridewatch.analysis.changes.steps import find_steps
 from stridewatch.analysis.changes.stretches import SHORTEST, Series
+from stridewatch.analysis.measurements.arrays import Floats, log_scale, usual_size
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from stridewatch.analysis.arrays import Floats
 from stridewatch.analysis.changes.candidates import find_candidates
 from stridewatch.analysis.changes.episodes import drop_episodes
 from stridewatch.analysis.changes.stretches import SHORTEST, Series, Stretch
+from stridewatch.analysis.measurements.arrays import Floats
 
 _SIGNIFICANT = 5.5  # standard errors
 _DISTINCT = 1.0  # standard deviations: real series wander by less than this, however long they are

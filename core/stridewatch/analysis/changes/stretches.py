@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stridewatch.analysis.arrays import Floats
+from stridewatch.analysis.measurements.arrays import Floats
 
 SHORTEST = 3  # points; anything shorter is an outlier
 _MOST_POINTS = 256  # a longer stretch is sampled evenly, which keeps the time linear

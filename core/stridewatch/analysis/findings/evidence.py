@@ -1,0 +1,114 @@
+"""All that is known about a run, in the forms that the kinds of finding share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from stridewatch.analysis.findings.families import Membership, membership_of
+from stridewatch.analysis.gate.assessing import MIN_CHANGE, Assessment, Subject
+from stridewatch.analysis.gate.batches import assess_in_batches
+from stridewatch.analysis.measurements.arrays import Floats, Mask, last_row
+from stridewatch.analysis.measurements.history import Baseline
+from stridewatch.analysis.measurements.inputs import RunLike
+from stridewatch.analysis.measurements.points import Points, absent_points, has_status
+from stridewatch.analysis.measurements.priors import machine_of
+from stridewatch.analysis.measurements.software import describe_changes
+from stridewatch.cases import describe_case
+from stridewatch.patterns import parse_pattern
+from stridewatch.schema.case import Case
+from stridewatch.schema.rules import Rule
+from stridewatch.schema.verdict import Finding, Kind
+from stridewatch.units import TIME, format_value
+from stridewatch.wording import sentence
+
+_SIGNS = {"lower": 1.0, "higher": -1.0, "neither": np.nan}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Arrays have an entry for each result of the run."""
+
+    run: RunLike
+    points: Points
+    baseline: Baseline | None
+    rules: Sequence[Rule]
+    _spelled: dict[int, str] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def units(self) -> list[str]:
+        return [result.canonical_unit for result in self.run.results]
+
+    @cached_property
+    def memberships(self) -> list[Membership]:
+        return [membership_of(result.case) for result in self.run.results]
+
+    @cached_property
+    def measures(self) -> list[tuple[str, str, float]]:
+        """What two results must share to be compared: timer, unit and direction."""
+        usual = self.run.timer
+        timers = [result.timer or usual for result in self.run.results]
+        return list(zip(timers, self.units, self.sign.tolist(), strict=True))
+
+    @cached_property
+    def sign(self) -> Floats:
+        """1 where lower is better, -1 where higher is, and NaN where neither is."""
+        return np.array([_SIGNS[result.direction] for result in self.run.results])
+
+    @cached_property
+    def rankable(self) -> Mask:
+        """The results that can be set against others of the same run."""
+        rankable: Mask = (self.points["value"] > 0) & ~np.isnan(self.sign)
+        return rankable
+
+    @cached_property
+    def earlier(self) -> Points:
+        """Each case's last outcome up to the baseline. A run that left it out says nothing of it."""
+        if self.baseline is None or not self.baseline.history.runs:
+            return absent_points(len(self.points))
+        points = self.baseline.history.points
+        rows = last_row(has_status(points, "ok", "checked", "incorrect", "crashed"))
+        return points[rows, np.arange(len(rows))]
+
+    @cached_property
+    def assessment(self) -> Assessment | None:
+        if self.baseline is None or not self.baseline.history.runs:
+            return None
+        thresholds = np.full(len(self.points), 1 + MIN_CHANGE)
+        if self.rules:
+            thresholds[:] = [self.threshold("regression", result.case, 1 + MIN_CHANGE) for result in self.run.results]
+        timed = np.array([unit == TIME for unit in self.units])
+        subject = Subject(self.points, self.run.device.uuid, machine_of(self.run), self.sign, timed, np.log(thresholds))
+        return assess_in_batches(self.baseline.history, subject, self.baseline.ref.relation != "by_time")
+
+    @cached_property
+    def baseline_name(self) -> str:
+        sha = self.baseline.ref.sha if self.baseline else None
+        return f"the baseline {sha[:8]}" if sha else "the baseline"
+
+    @cached_property
+    def software_changes(self) -> str | None:
+        if self.baseline is None or not self.baseline.history.runs:
+            return None
+        return describe_changes(self.baseline.history.runs[-1].software, self.run.software)
+
+    def threshold(self, kind: Kind, case: Case, default: float) -> float:
+        for rule in reversed(self.rules):
+            if rule.threshold and (rule.kind or "regression") == kind and parse_pattern(rule.pattern).matches(case):
+                return rule.threshold
+        return default
+
+    def value(self, position: int) -> str:
+        if position not in self._spelled:
+            self._spelled[position] = format_value(self.points["value"].item(position), self.units[position])
+        return self._spelled[position]
+
+    def finding(self, kind: Kind, position: int, predicate: str, *clauses: str | None, **fields: Any) -> Finding:
+        """A finding on one result, whose sentence starts with its case."""
+        result = self.run.results[position]
+        message = sentence(f"{describe_case(result.case)} {predicate}", *clauses)
+        return Finding(
+            kind=kind, case=result.case, message=message, position=position, reproduce=result.reproduce, **fields
+        )

@@ -1,0 +1,42 @@
+"""What a run is judged against."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stridewatch.analysis.measurements.inputs import FindingLike
+from stridewatch.analysis.measurements.points import Points
+from stridewatch.schema.case import Case
+from stridewatch.schema.verdict import BaselineRef
+
+
+@dataclass(frozen=True)
+class EarlierRun:
+    sha: str | None
+    card: str | None
+    software: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class History:
+    """Comparable runs, oldest first. A commit that was run again has a row for each run.
+
+    `points` has a row a run and a column a series; a series that a run lacks is ABSENT there.
+    `since` gives each column's first row that counts as its level, which is above 0 once a change is accepted.
+    """
+
+    runs: Sequence[EarlierRun]
+    points: Points
+    since: NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The baseline and the history that ends with it, with a column for each result of the judged run."""
+
+    ref: BaselineRef
+    history: History
+    findings: Sequence[FindingLike] = ()  # what the baseline showed
+    absent: Sequence[Case] = ()  # cases that the baseline ran and the judged run lacks, before any filter
