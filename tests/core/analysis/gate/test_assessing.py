@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stridewatch.analysis.gate.assessing import batches
+from stridewatch.analysis.gate import batches
 from tests.core.analysis.scenes import CPU, gate, kinds, noisy
 
 STEADY = [100] * 40
