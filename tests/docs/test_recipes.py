@@ -1,5 +1,6 @@
 """The API's page and the example pipelines, held against the product."""
 
+import os
 import re
 import shlex
 import shutil
@@ -15,7 +16,7 @@ from stridewatch.cli.main import build_app
 from stridewatch.client import Client
 from tests.service_fixtures import ADMIN_TOKEN
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/api.md").read_text()
 
 
@@ -26,9 +27,10 @@ def examples(language):
     return found
 
 
-@pytest.mark.skipif(not all(map(shutil.which, ("bash", "curl", "jq"))), reason="needs bash, curl and jq")
-def test_the_recipes_print_what_the_page_says(service, tmp_path, setenv, capsys):
-    setenv({"STRIDEWATCH_URL": service.url, "STRIDEWATCH_TOKEN": ADMIN_TOKEN})
+@pytest.mark.skipif(not os.environ.get("CI") and not all(map(shutil.which, ("curl", "jq"))), reason="needs curl and jq")
+def test_the_recipes_print_what_the_page_says(service, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("STRIDEWATCH_URL", service.url)
+    monkeypatch.setenv("STRIDEWATCH_TOKEN", ADMIN_TOKEN)
     scripts, printed = zip(*examples("sh"), strict=True)
     command = ["bash", "-euo", "pipefail", "-c", "echo ---\n".join(scripts)]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
