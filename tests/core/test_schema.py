@@ -8,7 +8,7 @@ from stridewatch.cases import describe_case, layout_label, operand_layouts
 from stridewatch.errors import InputError
 from stridewatch.runfiles import read_run, write_run
 from stridewatch.schema.case import Case
-from stridewatch.schema.run import Run
+from stridewatch.schema.run import Result, Run
 from tests.builders import result, run
 
 text = st.text(st.characters(exclude_characters="\x00", exclude_categories=["Cs"]), max_size=12)
@@ -80,3 +80,11 @@ def test_a_repeated_case_is_refused():
 def test_a_file_that_cannot_be_written_is_named(tmp_path):
     with pytest.raises(InputError, match=r"cannot write .*No such file"):
         write_run(Run.model_validate(run()), tmp_path / "absent" / "run.json")
+
+
+def test_a_metric_with_a_field_of_its_own_reads_either_way():
+    old = Result.model_validate(result() | {"host_us": 30.0, "host_syncs": 2})
+    new = Result.model_validate(result() | {"metrics": {"host_us": 30.0, "host_syncs": 2, "peak_bytes": 512}})
+    assert old.metrics == {"host_us": 30, "host_syncs": 2}
+    assert "metrics" not in old.model_dump(exclude_unset=True)
+    assert new.model_dump(exclude_unset=True).items() >= {"host_us": 30, "host_syncs": 2}.items()

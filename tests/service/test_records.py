@@ -10,17 +10,17 @@ from pydantic import ValidationError
 from stridewatch.schema.run import Launch, Operand, Result
 from stridewatch_service.database.packing import pack
 from stridewatch_service.runs.facts import read_block
-from stridewatch_service.runs.records import LaunchRecord, OperandRecord, ResultRecord, valid_record
+from stridewatch_service.runs.records import valid_record
 from tests.builders import result, run
 
 LAUNCH = {"name": "kernel", "time_us": 1.5}
 OPERAND = {"name": "x", "dtype": "float16", "shape": [2], "strides": [1]}
 WHOLE = result() | {"launches": [LAUNCH], "operands": [OPERAND]}
-PARTS = [((), Result, ResultRecord), (("launches", 0), Launch, LaunchRecord), (("operands", 0), Operand, OperandRecord)]
+PARTS = [((), Result), (("launches", 0), Launch), (("operands", 0), Operand)]
 
 # On both sides of every limit in the schema.
 NUMBERS = [-1.1e30, -1e30, -1, 0, 1, 1.5, 2.0, 2**16 - 1, 2**16, 2**63 - 1, 2**63, 2**64, 1e30, 1.1e30, 10**400]
-TEXTS = ["", "1", "ok", "skipped", "lower", "memset", "ms", "a\x00", "\ud800", "\\u0000"]
+TEXTS = ["", "1", "ok", "skipped", "lower", "memset", "stale", "ms", "a\x00", "\ud800", "\\u0000"]
 TEXTS += ["é" * (limit + over) for limit in (255, 1_000, 20_000) for over in (0, 1)]
 SINGLES = [None, True, {}, float("nan"), *NUMBERS, *TEXTS]
 LISTS = [[], *([single] for single in SINGLES)]
@@ -29,6 +29,7 @@ LISTS += [
     for item, limit in (("a", 20), (1, 64), (OPERAND, 100), (LAUNCH, 1_000), (1, 100_000))
     for over in (0, 1)
 ]
+METRICS = [{name: number} for name in ("host_us", "host_syncs", "", "a" * 256) for number in [*NUMBERS, "1", True]]
 
 
 def agree(record, model):
@@ -39,12 +40,11 @@ def agree(record, model):
     return record == model
 
 
-@pytest.mark.parametrize(("path", "model", "record"), PARTS, ids=["result", "launch", "operand"])
-def test_a_record_takes_nothing_that_the_schema_refuses_and_reads_all_that_it_takes(path, model, record):
-    assert set(record.__struct_fields__) == set(model.model_fields)
+@pytest.mark.parametrize(("path", "model"), PARTS, ids=["result", "launch", "operand"])
+def test_a_record_takes_nothing_that_the_schema_refuses_and_reads_all_that_it_takes(path, model):
     assert agree(valid_record(json.dumps(WHOLE).encode()), Result.model_validate(WHOLE))
     for name in [*model.model_fields, "misspelt"]:
-        for value in SINGLES + LISTS:
+        for value in SINGLES + LISTS + METRICS:
             changed = part = copy.deepcopy(WHOLE)
             for step in path:
                 part = part[step]

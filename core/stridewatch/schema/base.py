@@ -7,6 +7,7 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
 MAX_NAME = 1_000
 MAX_TEXT = 20_000
+MAX_COUNT = 2**63 - 1
 
 _NO_NUL = r"^[^\x00]*$"
 
@@ -24,7 +25,7 @@ Sha = Annotated[str, StringConstraints(pattern=r"^([0-9a-fA-F]{40}|[0-9a-fA-F]{6
 Moment = Annotated[AwareDatetime, AfterValidator(_within_calendar)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-1e30, le=1e30)]
 Amount = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=0, le=1e30)]
-Count = Annotated[int, Field(ge=0, lt=2**63)]
+Count = Annotated[int, Field(ge=0, le=MAX_COUNT)]
 
 ItemT = TypeVar("ItemT")
 

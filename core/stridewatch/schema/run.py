@@ -1,6 +1,6 @@
 """A run: the results of one suite, at one commit, on one card."""
 
-from collections.abc import Sequence
+import math
 from functools import lru_cache
 from typing import Annotated, Literal, Self
 from uuid import UUID
@@ -8,7 +8,7 @@ from uuid import UUID
 from pydantic import Field, model_validator
 
 from stridewatch.patterns import PatternText
-from stridewatch.schema.base import Amount, Count, Label, Moment, Name, Number, Request, Sha, Text
+from stridewatch.schema.base import MAX_COUNT, Amount, Count, Label, Moment, Name, Number, Request, Sha, Text
 from stridewatch.schema.case import Case
 from stridewatch.units import TIME, Better, parse_unit
 
@@ -17,6 +17,9 @@ MAX_SAMPLES = 100_000
 MAX_ANCESTORS = 1_000
 
 Status = Literal["ok", "checked", "incorrect", "crashed", "skipped"]
+Fault = Literal[
+    "wrong_output", "wrong_gradient", "input_changed", "out_of_bounds", "stale", "aliased_output", "wrong_stream"
+]
 Source = Literal["measured", "recorded", "imported"]
 
 
@@ -31,17 +34,17 @@ def usual_direction(unit: str | None) -> Better:
     return parse_unit(TIME if unit is None else unit).better or "neither"
 
 
-def check_measurable(status: Status, samples: Sequence[float], unit: str | None, better: Better | None) -> None:
-    if status == "ok" and not samples:
+def check_measurable(result: "Result") -> None:
+    if result.status == "ok" and not result.samples:
         raise ValueError("samples: an `ok` result needs at least one sample")
-    if not samples:
+    if not result.samples:
         return
-    if unit is None:
+    if result.unit is None:
         raise ValueError("unit: required with samples")
-    parsed = parse_unit(unit)
-    if parsed.better is None and better is None:
-        raise ValueError(f"unit: {unit!r} does not tell which way is better; set `better`")
-    if parsed.canonical == TIME and min(samples) < 0:
+    parsed = parse_unit(result.unit)
+    if parsed.better is None and result.better is None:
+        raise ValueError(f"unit: {result.unit!r} does not tell which way is better; set `better`")
+    if parsed.canonical == TIME and min(result.samples) < 0:
         raise ValueError("samples: a time cannot be negative")
 
 
@@ -96,6 +99,7 @@ class Result(Request):
     cause: Label | None = Field(
         None, description="One word for why it is not `ok`, such as `refused`, `unsupported`, `timeout` or `budget`."
     )
+    faults: list[Fault] = Field(default_factory=list, max_length=20, description="All that was wrong with it.")
     unit: Annotated[str, Field(max_length=255, pattern=r"^[^\x00]*$")] | None = None
     better: Better | None = Field(None, description="Needed where the unit does not tell.")
     samples: list[Number] = Field(default_factory=list, max_length=MAX_SAMPLES, fail_fast=True)
@@ -104,8 +108,11 @@ class Result(Request):
     bytes: Count | None = None
     flops: Count | None = None
     copy_us: Amount | None = Field(None, description="The time of a device copy of the same bytes, in this run.")
-    host_us: Amount | None = Field(None, description="Host time a call.")
-    host_syncs: Count | None = None
+    metrics: dict[Label, Amount] = Field(
+        default_factory=dict, max_length=50, description="Costs of a call by name, such as `peak_bytes`."
+    )
+    host_us: Amount | None = Field(None, description="Host time a call: the metric of this name.")
+    host_syncs: Count | None = Field(None, description="Host syncs a call: the metric of this name.")
     launches: list[Launch] = Field(default_factory=list, max_length=1_000, fail_fast=True)
     operands: list[Operand] = Field(default_factory=list, max_length=100, fail_fast=True)
     warnings: list[Text] = Field(default_factory=list, max_length=20, description="Throttling, a shared card.")
@@ -113,8 +120,21 @@ class Result(Request):
 
     @model_validator(mode="after")
     def _measurable(self) -> Self:
-        check_measurable(self.status, self.samples, self.unit, self.better)
+        check_measurable(self)
+        self.spell_metrics_both_ways()
         return self
+
+    def spell_metrics_both_ways(self) -> None:
+        """Run format 1 has fields for two metrics. Either spelling fills in the other, and `metrics` decides."""
+        metrics = self.metrics
+        if "host_us" in metrics:
+            self.host_us = metrics["host_us"]
+        elif self.host_us is not None:
+            metrics["host_us"] = self.host_us
+        if "host_syncs" in metrics:
+            self.host_syncs = min(math.ceil(metrics["host_syncs"]), MAX_COUNT)
+        elif self.host_syncs is not None:
+            metrics["host_syncs"] = float(self.host_syncs)
 
     @property
     def canonical_unit(self) -> str:

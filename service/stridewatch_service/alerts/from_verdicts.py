@@ -5,7 +5,7 @@ from dataclasses import fields
 from sqlalchemy import bindparam, select, tuple_
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis.measurements.inputs import RunLike
+from stridewatch.schema.run import Run
 from stridewatch.schema.verdict import Verdict
 from stridewatch_service.alerts.fixing import notice_fixes
 from stridewatch_service.alerts.models import Alert
@@ -24,9 +24,7 @@ _UNFIXED = select(Alert).where(Alert.stream_id == bindparam("stream"), Alert.sta
 _LATER = mainline.NEWEST.where(tuple_(RunRow.commit_time, RunRow.id) > tuple_(bindparam("time"), bindparam("run")))
 
 
-def update_alerts(
-    session: Session, row: RunRow, run: RunLike, own: RunPoints, verdict: Verdict, *, again: bool
-) -> None:
+def update_alerts(session: Session, row: RunRow, run: Run, own: RunPoints, verdict: Verdict, *, again: bool) -> None:
     """`again` is set where the run has been judged before. Hold the stream's lock."""
     judged = Judged(row, run, own, verdict)
     alerts = {alert.id: alert for alert in session.scalars(_UNFIXED, {"stream": row.stream_id})}

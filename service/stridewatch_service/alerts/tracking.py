@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
-from stridewatch.analysis.measurements.inputs import RunLike
+from stridewatch.schema.run import Run
 from stridewatch.schema.verdict import Finding, Verdict
 from stridewatch_service.alerts.models import Alert
 from stridewatch_service.runs.models import RunRow
@@ -35,7 +35,7 @@ class Tracked:
 @dataclass(frozen=True)
 class Judged:
     row: RunRow
-    run: RunLike
+    run: Run
     own: RunPoints
     verdict: Verdict
 

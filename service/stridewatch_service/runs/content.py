@@ -42,7 +42,9 @@ class PackedRun:
         header = self.head.model_dump(mode="json", exclude_defaults=True, exclude={"results"})
         digest = hashlib.sha256(_canonical(header).encode())
         for result in self.results():
-            digest.update(_canonical(result.model_dump(mode="json", exclude_defaults=True)).encode())
+            digest.update(
+                _canonical(result.model_dump(mode="json", exclude_defaults=True, exclude_unset=True)).encode()
+            )
         return digest.digest()
 
 

@@ -1,36 +1,23 @@
-"""A stored run as judging reads it."""
+"""A stored run as judging reads it: its results are records, and hold no samples."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from typing import Any
 
 import msgspec
 import numpy as np
 from sqlalchemy.orm import Session
 
 from stridewatch.analysis.measurements.points import Points, summarize
-from stridewatch.schema.run import Device, Source
+from stridewatch.schema.run import PostedRun, Result
 from stridewatch_service.database.packing import unpack
 from stridewatch_service.runs.content import PackedRun, load_packed, pack_blocks, unpack_block
 from stridewatch_service.runs.models import RunRow
-from stridewatch_service.runs.records import OperandRecord, ResultRecord, read_records
+from stridewatch_service.runs.records import read_records
+
+_NO_SAMPLES: Any = ()
 
 
-@dataclass
-class RunFacts:
-    """Its results hold no samples."""
-
-    results: list[ResultRecord]
-    device: Device
-    timer: str
-    filters: list[str]
-    reference: str
-    source: Source
-    software: dict[str, str]
-    copy_gbps: float | None
-    warnings: list[str]
-
-
-def read_block(block: bytes) -> list[ResultRecord]:
+def read_block(block: bytes) -> list[Result]:
     try:
         return read_records(unpack(block))
     except msgspec.DecodeError:
@@ -38,16 +25,16 @@ def read_block(block: bytes) -> list[ResultRecord]:
         return read_records(unpack(pack_blocks(unpack_block(block))[0]))
 
 
-def load_facts(session: Session, row: RunRow) -> RunFacts:
+def load_facts(session: Session, row: RunRow) -> PostedRun:
     packed = load_packed(session, row)
     return _facts(packed, map(read_block, packed.blocks))
 
 
-def load_summarized(session: Session, row: RunRow) -> tuple[RunFacts, Points]:
+def load_summarized(session: Session, row: RunRow) -> tuple[PostedRun, Points]:
     """The run, and the points that its samples come to."""
     packed, points = load_packed(session, row), []
 
-    def summarized(block: bytes) -> list[ResultRecord]:
+    def summarized(block: bytes) -> list[Result]:
         results = read_block(block)
         points.append(summarize(results))
         return results
@@ -55,11 +42,11 @@ def load_summarized(session: Session, row: RunRow) -> tuple[RunFacts, Points]:
     return _facts(packed, map(summarized, packed.blocks)), np.concatenate(points)
 
 
-def _facts(packed: PackedRun, blocks: Iterator[list[ResultRecord]]) -> RunFacts:
-    run = RunFacts([], *(getattr(packed.head, field.name) for field in fields(RunFacts)[1:]))
-    alike: dict[tuple[OperandRecord, ...], tuple[OperandRecord, ...]] = {}  # every impl of a case has the same
+def _facts(packed: PackedRun, blocks: Iterator[list[Result]]) -> PostedRun:
+    results: list[Result] = []
+    alike: dict[object, Any] = {}  # every impl of a case has the same operands
     for block in blocks:
         for result in block:
-            result.samples, result.operands = (), alike.setdefault(result.operands, result.operands)
-        run.results += block
-    return run
+            result.samples, result.operands = _NO_SAMPLES, alike.setdefault(result.operands, result.operands)
+        results += block
+    return packed.head.model_copy(update={"results": results})

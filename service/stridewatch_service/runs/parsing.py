@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 import msgspec
 from pydantic import ValidationError
 
-from stridewatch.analysis.measurements.inputs import ResultLike
 from stridewatch.errors import field_path
-from stridewatch.schema.run import MAX_RESULTS, PostedRun
+from stridewatch.schema.run import MAX_RESULTS, PostedRun, Result
 from stridewatch_service.database.packing import pack
 from stridewatch_service.errors import Invalid, TooLarge
 from stridewatch_service.runs.cases import parse_result
@@ -64,7 +63,7 @@ def _refuse_large(results: Sequence[msgspec.Raw]) -> None:
             raise TooLarge(f"results[{position}]: is over {MAX_PART // MIB} MiB")
 
 
-def _checked(results: Sequence[msgspec.Raw]) -> Iterator[ResultLike]:
+def _checked(results: Sequence[msgspec.Raw]) -> Iterator[Result]:
     for position, raw in enumerate(results):
         try:
             yield valid_record(bytes(raw)) or parse_result(raw)
@@ -74,7 +73,7 @@ def _checked(results: Sequence[msgspec.Raw]) -> Iterator[ResultLike]:
             raise Invalid(f"{field}: {problem['msg'].removeprefix('Value error, ')}") from None
 
 
-def _refuse_repeats(results: Iterator[ResultLike]) -> None:
+def _refuse_repeats(results: Iterator[Result]) -> None:
     seen: dict[tuple[str, str], int] = {}
     for position, result in enumerate(results):
         first = seen.setdefault((result.case.id, result.canonical_unit), position)

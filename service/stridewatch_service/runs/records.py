@@ -1,85 +1,74 @@
 """Results as plain records, which take a fraction of the time and memory of the schema's models.
 
-The schema has the last word. A record takes no more than its model does, and whatever it refuses is put to the model.
+A record's type is worked out from its model's, with the same fields, limits and properties, so it is read as a `Result`
+is. It has tuples for lists, and none of pydantic's methods. The schema has the last word on whatever a record refuses.
 """
 
-from typing import Annotated, Literal
+from collections.abc import Iterable
+from functools import cache
+from types import UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
 
 import msgspec
-from msgspec import Meta, Struct
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 
-from stridewatch.schema.base import MAX_NAME, MAX_TEXT
 from stridewatch.schema.case import Case
-from stridewatch.schema.run import MAX_SAMPLES, Status, check_measurable, series_unit, usual_direction
-from stridewatch.units import Better
+from stridewatch.schema.run import Result, check_measurable
 from stridewatch_service.runs.cases import case_hook
 
-_Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME)]
-_Label = Annotated[str, Meta(min_length=1, max_length=255)]
-_Text = Annotated[str, Meta(max_length=MAX_TEXT)]
-_Number = Annotated[float, Meta(ge=-1e30, le=1e30)]
-_Amount = Annotated[float, Meta(ge=0, le=1e30)]
-_Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
-_Counts = Annotated[tuple[_Count, ...], Meta(max_length=64)]
+_LIMITS = ("gt", "ge", "lt", "le", "min_length", "max_length")
 
 
-class LaunchRecord(Struct, gc=False, forbid_unknown_fields=True):
-    name: _Name
-    time_us: _Amount
-    kind: Literal["kernel", "memcpy", "memset"] = "kernel"
-    layout_copy: bool = False
+@cache
+def _record(model: type[BaseModel]) -> Any:
+    fields = [
+        (name, _plain(field.annotation, field.metadata), _default(field)) for name, field in model.model_fields.items()
+    ]
+    members: dict[str, object] = {name: each for name, each in vars(model).items() if isinstance(each, property)}
+    if model is Result:
+        members["__post_init__"] = Result.spell_metrics_both_ways
+    options: dict[str, Any] = {"kw_only": True, "gc": False, "forbid_unknown_fields": True}
+    return msgspec.defstruct(model.__name__, fields, namespace=members, frozen=model is not Result, **options)
 
 
-class OperandRecord(Struct, gc=False, forbid_unknown_fields=True, frozen=True):
-    name: _Label
-    dtype: _Label
-    shape: _Counts
-    strides: _Counts
-    offset: _Count = 0
-    layout: _Label = "contiguous"
-    placement: _Label = "device"
+def _default(field: FieldInfo) -> object:
+    if field.is_required():
+        return msgspec.NODEFAULT
+    default = field.get_default(call_default_factory=True)
+    return () if default == [] else default
 
 
-class ResultRecord(Struct, gc=False, forbid_unknown_fields=True):
-    case: Case
-    status: Status = "ok"
-    message: _Text | None = None
-    cause: _Label | None = None
-    unit: Annotated[str, Meta(max_length=255)] | None = None
-    better: Better | None = None
-    samples: Annotated[tuple[_Number, ...], Meta(max_length=MAX_SAMPLES)] = ()
-    timer: _Label | None = None
-    process: Annotated[int, Meta(ge=0, lt=2**16)] = 0
-    bytes: _Count | None = None
-    flops: _Count | None = None
-    copy_us: _Amount | None = None
-    host_us: _Amount | None = None
-    host_syncs: _Count | None = None
-    launches: Annotated[tuple[LaunchRecord, ...], Meta(max_length=1_000)] = ()
-    operands: Annotated[tuple[OperandRecord, ...], Meta(max_length=100)] = ()
-    warnings: Annotated[tuple[_Text, ...], Meta(max_length=20)] = ()
-    reproduce: _Text | None = None
-
-    @property
-    def canonical_unit(self) -> str:
-        return series_unit(self.unit)
-
-    @property
-    def direction(self) -> Better:
-        return self.better or usual_direction(self.unit)
+def _plain(kind: Any, constraints: Iterable[object] = ()) -> Any:
+    """A field's type as msgspec spells it."""
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin is Annotated:
+        return _plain(parts[0], [*parts[1:], *constraints])
+    if origin in (Union, UnionType):
+        return Union[tuple(map(_plain, parts))]  # noqa: UP007
+    if origin is list:
+        kind = tuple[_plain(parts[0]), ...]  # type: ignore[misc]
+    elif origin is dict:
+        kind = dict[_plain(parts[0]), _plain(parts[1])]  # type: ignore[misc]
+    elif isinstance(kind, type) and issubclass(kind, BaseModel) and kind is not Case:
+        kind = _record(kind)
+    rules = [rule for each in constraints for rule in getattr(each, "metadata", [each])]
+    limits = {name: limit for rule in rules for name in _LIMITS if (limit := getattr(rule, name, None)) is not None}
+    return Annotated[kind, msgspec.Meta(**limits)] if limits else kind
 
 
-read_records = msgspec.json.Decoder(list[ResultRecord], dec_hook=case_hook).decode
-_read_record = msgspec.json.Decoder(ResultRecord, dec_hook=case_hook).decode
+_ONE: msgspec.json.Decoder[Result] = msgspec.json.Decoder(_record(Result), dec_hook=case_hook)
+_MANY: msgspec.json.Decoder[list[Result]] = msgspec.json.Decoder(list[_record(Result)], dec_hook=case_hook)  # type: ignore[misc]
+read_records = _MANY.decode
 
 
-def valid_record(spelled: bytes) -> ResultRecord | None:
+def valid_record(spelled: bytes) -> Result | None:
     """None where the result is wrong, or only spelled in a way that takes the schema to tell."""
     if b"\\u0000" in spelled:
         return None
     try:
-        record = _read_record(spelled)
-        check_measurable(record.status, record.samples, record.unit, record.better)
+        record = _ONE.decode(spelled)
+        check_measurable(record)
     except (msgspec.DecodeError, ValueError, RecursionError):
         return None
     return record

@@ -9,8 +9,8 @@ from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.orm import Session
 
 from stridewatch.analysis.measurements.bandwidth import share_of_copy
-from stridewatch.analysis.measurements.inputs import ResultLike, RunLike
 from stridewatch.analysis.measurements.points import Points, summarize
+from stridewatch.schema.run import Result, Run
 from stridewatch_service.database.bulk import copy_rows, fetch_binary, write
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.series.arrays import ID, RunPoints
@@ -24,7 +24,7 @@ def series_digest(case_id: str, unit: str, timer: str) -> bytes:
     return hashlib.blake2b(f"{case_id}\0{unit}\0{timer}".encode(), digest_size=16).digest()
 
 
-def enter_run(session: Session, row: RunRow, run: RunLike, points: Points | None = None) -> RunPoints:
+def enter_run(session: Session, row: RunRow, run: Run, points: Points | None = None) -> RunPoints:
     """Store a run's summary, making any series that is new. Hold the stream's lock."""
     points = summarize(run.results) if points is None else points
     roster = _roster(session, row.stream_id, run)
@@ -33,7 +33,7 @@ def enter_run(session: Session, row: RunRow, run: RunLike, points: Points | None
     return RunPoints(np.frombuffer(roster.series_ids, ID), points, roster.id)
 
 
-def _roster(session: Session, stream_id: int, run: RunLike) -> Roster:
+def _roster(session: Session, stream_id: int, run: Run) -> Roster:
     keys = [(result.case.id, result.unit, result.better, result.timer) for result in run.results]
     digest = hashlib.sha256(msgspec.json.encode(keys)).digest()
     roster = session.scalar(_ROSTER, {"stream": stream_id, "digest": digest})
@@ -45,7 +45,7 @@ def _roster(session: Session, stream_id: int, run: RunLike) -> Roster:
     return roster
 
 
-def _series_ids(session: Session, stream_id: int, run: RunLike) -> list[int]:
+def _series_ids(session: Session, stream_id: int, run: Run) -> list[int]:
     results = {series_digest(r.case.id, r.canonical_unit, r.timer or run.timer): r for r in run.results}
     query = "SELECT digest, {} FROM series WHERE stream_id = %s"
     directions = dict(fetch_binary(session, query.format("better"), stream_id))
@@ -64,7 +64,7 @@ def _series_ids(session: Session, stream_id: int, run: RunLike) -> list[int]:
     return [ids[key] for key in results]
 
 
-def _series_values(stream_id: int, digest: bytes, result: ResultLike, timer: str) -> dict[str, object]:
+def _series_values(stream_id: int, digest: bytes, result: Result, timer: str) -> dict[str, object]:
     case = result.case
     return {
         "stream_id": stream_id,

@@ -6,16 +6,16 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from stridewatch.analysis.measurements.history import Baseline, History
-from stridewatch.analysis.measurements.inputs import RunLike
 from stridewatch.analysis.measurements.points import ABSENT, STATUSES, Points
 from stridewatch.schema.case import Case
-from stridewatch.schema.verdict import BaselineRef
+from stridewatch.schema.run import Run
+from stridewatch.schema.verdict import BaselineRef, Finding
 from stridewatch_service.alerts.queries import accepted_since
 from stridewatch_service.series.arrays import Ids, RunPoints, point_matrix, run_points
 from stridewatch_service.series.mainline import MainlineRun
 from stridewatch_service.series.queries import load_series
 from stridewatch_service.verdicts.baselines import Lineage
-from stridewatch_service.verdicts.queries import Shown, load_shown
+from stridewatch_service.verdicts.queries import load_shown
 
 _SKIPPED = STATUSES.index("skipped")
 
@@ -31,7 +31,7 @@ def load_history(session: Session, stream_id: int, runs: Sequence[MainlineRun], 
     return History([run.as_past() for run in runs], matrix, since)
 
 
-def load_past(session: Session, stream_id: int, lineage: Lineage, run: RunLike, own: RunPoints) -> Baseline:
+def load_past(session: Session, stream_id: int, lineage: Lineage, run: Run, own: RunPoints) -> Baseline:
     runs, nearest = lineage.runs[::-1], lineage.runs[0]
     history = load_history(session, stream_id, runs, own)
     baseline = BaselineRef(
@@ -43,7 +43,7 @@ def load_past(session: Session, stream_id: int, lineage: Lineage, run: RunLike, 
     return Baseline(baseline, history, findings, absent)
 
 
-def _last_findings(session: Session, runs: Sequence[MainlineRun], points: Points, run: RunLike) -> list[Shown]:
+def _last_findings(session: Session, runs: Sequence[MainlineRun], points: Points, run: Run) -> list[Finding]:
     """Each case's findings in the last run that tried it, which is the baseline unless that ran a subset."""
     tried = (points["status"] != ABSENT) & (points["status"] != _SKIPPED)
     tried[-1] |= ~tried.any(axis=0)
@@ -56,7 +56,7 @@ def _last_findings(session: Session, runs: Sequence[MainlineRun], points: Points
     return findings
 
 
-def _absent(session: Session, baseline: MainlineRun, run: RunLike, series_ids: Ids) -> list[Case]:
+def _absent(session: Session, baseline: MainlineRun, run: Run, series_ids: Ids) -> list[Case]:
     before = run_points(session, baseline.id)
     assert before is not None
     gone = np.setdiff1d(before.series_ids[before.points["status"] != _SKIPPED], series_ids)

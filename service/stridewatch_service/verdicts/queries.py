@@ -1,10 +1,11 @@
+from typing import cast
 from uuid import UUID
 
 import msgspec
 from sqlalchemy.orm import Session
 
 from stridewatch.schema.case import Case
-from stridewatch.schema.verdict import Kind, Verdict
+from stridewatch.schema.verdict import Finding, Kind, Verdict
 from stridewatch_service.database.bulk import fetch_binary
 from stridewatch_service.database.packing import unpack
 from stridewatch_service.projects.models import Project
@@ -52,9 +53,10 @@ def load_verdict(session: Session, run_id: int) -> Verdict | None:
     return Verdict.model_validate(fields)
 
 
-def load_shown(session: Session, run_id: int) -> list[Shown]:
+def load_shown(session: Session, run_id: int) -> list[Finding]:
+    """A run's findings, with only the fields of `Shown`."""
     data = _stored(session, run_id)
-    return _FINDINGS.decode(data).findings if data else []
+    return cast(list[Finding], _FINDINGS.decode(data).findings) if data else []
 
 
 def ready_verdict_json(session: Session, project: Project, run_id: UUID) -> bytes | None:

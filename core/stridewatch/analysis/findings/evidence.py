@@ -12,7 +12,6 @@ from stridewatch.analysis.gate.assessing import MIN_CHANGE, Assessment, Subject
 from stridewatch.analysis.gate.batches import assess_in_batches
 from stridewatch.analysis.measurements.arrays import Floats, Mask, last_row
 from stridewatch.analysis.measurements.history import Baseline
-from stridewatch.analysis.measurements.inputs import RunLike
 from stridewatch.analysis.measurements.points import Points, absent_points, has_status
 from stridewatch.analysis.measurements.priors import machine_of
 from stridewatch.analysis.measurements.software import describe_changes
@@ -20,6 +19,7 @@ from stridewatch.cases import describe_case
 from stridewatch.patterns import parse_pattern
 from stridewatch.schema.case import Case
 from stridewatch.schema.rules import Rule
+from stridewatch.schema.run import Run
 from stridewatch.schema.verdict import Finding, Kind
 from stridewatch.units import TIME, format_value
 from stridewatch.wording import sentence
@@ -31,7 +31,7 @@ _SIGNS = {"lower": 1.0, "higher": -1.0, "neither": np.nan}
 class Evidence:
     """Arrays have an entry for each result of the run."""
 
-    run: RunLike
+    run: Run
     points: Points
     baseline: Baseline | None
     rules: Sequence[Rule]

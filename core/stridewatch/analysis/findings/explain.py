@@ -1,6 +1,6 @@
 """Where a slow call's time goes, from its launches."""
 
-from stridewatch.analysis.measurements.inputs import ResultLike
+from stridewatch.schema.run import Result
 from stridewatch.units import TIME, format_value
 from stridewatch.wording import counted
 
@@ -9,7 +9,7 @@ _SHORT_LAUNCH_US = 5.0
 _LONGEST_NAME = 60
 
 
-def explain(result: ResultLike, against: ResultLike | None = None) -> list[str]:
+def explain(result: Result, against: Result | None = None) -> list[str]:
     """Clauses such as `84% of it is three layout copies`. `against` is the faster result, where there is one."""
     clauses = [_syncs(result)]
     if result.launches:
@@ -17,11 +17,11 @@ def explain(result: ResultLike, against: ResultLike | None = None) -> list[str]:
     return [clause for clause in clauses if clause]
 
 
-def _device_time(result: ResultLike) -> float:
+def _device_time(result: Result) -> float:
     return sum(launch.time_us for launch in result.launches)
 
 
-def _copies(result: ResultLike) -> str | None:
+def _copies(result: Result) -> str | None:
     copies = [launch.time_us for launch in result.launches if launch.layout_copy]
     total = _device_time(result)
     # Where every launch is a copy, as in a transpose, copying is the job and not an overhead.
@@ -30,7 +30,7 @@ def _copies(result: ResultLike) -> str | None:
     return f"{sum(copies) / total:.0%} of it is {counted(len(copies), 'layout copy', 'layout copies')}"
 
 
-def _launches(result: ResultLike, against: ResultLike | None) -> str | None:
+def _launches(result: Result, against: Result | None) -> str | None:
     total, count = _device_time(result), len(result.launches)
     if not total:
         return None
@@ -44,11 +44,11 @@ def _launches(result: ResultLike, against: ResultLike | None) -> str | None:
     return f"it takes {count} launches{fewer}"
 
 
-def _syncs(result: ResultLike) -> str | None:
+def _syncs(result: Result) -> str | None:
     return f"each call waits on {counted(result.host_syncs, 'host sync')}" if result.host_syncs else None
 
 
-def _launch_bound(result: ResultLike) -> str | None:
+def _launch_bound(result: Result) -> str | None:
     total, count = _device_time(result), len(result.launches)
     if result.host_syncs:  # a sync puts the device's time into the host's
         return None

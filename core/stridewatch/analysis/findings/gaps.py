@@ -8,9 +8,9 @@ from stridewatch.analysis.findings.evidence import Evidence
 from stridewatch.analysis.findings.explain import explain
 from stridewatch.analysis.measurements.arrays import Floats, Ints, Mask
 from stridewatch.analysis.measurements.comparison import compare_points, cost_ratio
-from stridewatch.analysis.measurements.inputs import ResultLike
 from stridewatch.analysis.measurements.points import has_status
 from stridewatch.analysis.measurements.priors import machine_of
+from stridewatch.schema.run import Result
 from stridewatch.schema.verdict import Finding, Kind
 from stridewatch.units import TIME
 from stridewatch.wording import times
@@ -24,7 +24,7 @@ def find_gaps(
     kind: Kind,
     rivals: Mapping[int, int],
     threshold: float,
-    name: Callable[[ResultLike, ResultLike], str],
+    name: Callable[[Result, Result], str],
 ) -> Iterator[Finding]:
     """The results that cost `threshold` times their rival's, and beyond noise. `name` names a result's rival."""
     own, other = np.fromiter(rivals, np.intp), np.fromiter(rivals.values(), np.intp)

@@ -9,7 +9,6 @@ from stridewatch.analysis.findings.evidence import Evidence
 from stridewatch.analysis.findings.kinds import DOUBTERS, FINDERS
 from stridewatch.analysis.findings.notes import write_notes
 from stridewatch.analysis.measurements.history import Baseline, EarlierRun, History
-from stridewatch.analysis.measurements.inputs import RunLike
 from stridewatch.analysis.measurements.points import Points, absent_points, summarize
 from stridewatch.errors import InputError
 from stridewatch.patterns import parse_pattern
@@ -23,7 +22,7 @@ _RANKS = dict.fromkeys(get_args(Kind), 3) | {"incorrect": 0, "crashed": 1, "miss
 
 
 def judge(
-    run: RunLike, baseline: Baseline | None = None, rules: Sequence[Rule] = (), *, points: Points | None = None
+    run: Run, baseline: Baseline | None = None, rules: Sequence[Rule] = (), *, points: Points | None = None
 ) -> Verdict:
     """Judge a run against itself, and against its baseline. `rules` are those in force, oldest first."""
     evidence = Evidence(run, summarize(run.results) if points is None else points, baseline, rules)

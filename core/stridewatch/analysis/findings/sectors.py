@@ -3,12 +3,12 @@
 import math
 import re
 
-from stridewatch.analysis.measurements.inputs import OperandLike, ResultLike
+from stridewatch.schema.run import Operand, Result
 
 _SECTOR = 32
 
 
-def gap_cost(result: ResultLike) -> float:
+def gap_cost(result: Result) -> float:
     """The bytes that must be moved over the bytes that are used: 1.5 for `x[..., ::2]` into a dense output."""
     gapped = [(operand, spread) for operand in result.operands if (spread := _spread(operand)) > 1]
     if not gapped:
@@ -18,7 +18,7 @@ def gap_cost(result: ResultLike) -> float:
     return min(1 + skipped / used, max(spread for _, spread in gapped))
 
 
-def _spread(operand: OperandLike) -> float:
+def _spread(operand: Operand) -> float:
     """The bytes fetched for each one used, from the first gap after the operand's dense run."""
     if 0 in operand.shape:
         return 1.0
@@ -32,10 +32,10 @@ def _spread(operand: OperandLike) -> float:
     return 1.0
 
 
-def _bytes(operand: OperandLike) -> float:
+def _bytes(operand: Operand) -> float:
     return math.prod(map(float, operand.shape)) * _element_size(operand)
 
 
-def _element_size(operand: OperandLike) -> int:
+def _element_size(operand: Operand) -> int:
     bits = re.search(r"[0-9]{1,3}", operand.dtype)
     return min(max(int(bits[0]) // 8, 1), _SECTOR) if bits else 1

@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from stridewatch.analysis.measurements.inputs import ResultLike, RunLike
 from stridewatch.analysis.measurements.points import Points
+from stridewatch.schema.run import Result, Run
 from stridewatch.units import TIME
 
 
-def share_of_copy(run: RunLike, points: Points) -> NDArray[np.float32]:
+def share_of_copy(run: Run, points: Points) -> NDArray[np.float32]:
     """For each result, the time of a copy of the same bytes over its own time, or NaN."""
     copy_times = np.array([_copy_time(run, result) for result in run.results])
     with np.errstate(all="ignore"):
@@ -17,7 +17,7 @@ def share_of_copy(run: RunLike, points: Points) -> NDArray[np.float32]:
     return shares
 
 
-def _copy_time(run: RunLike, result: ResultLike) -> float:
+def _copy_time(run: Run, result: Result) -> float:
     if result.canonical_unit != TIME:
         return np.nan
     if result.copy_us is None and result.bytes and run.copy_gbps:

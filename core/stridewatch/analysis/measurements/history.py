@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from stridewatch.analysis.measurements.inputs import FindingLike
 from stridewatch.analysis.measurements.points import Points
 from stridewatch.schema.case import Case
-from stridewatch.schema.verdict import BaselineRef
+from stridewatch.schema.verdict import BaselineRef, Finding
 
 
 @dataclass(frozen=True)
@@ -38,5 +37,5 @@ class Baseline:
 
     ref: BaselineRef
     history: History
-    findings: Sequence[FindingLike] = ()  # what the baseline showed
+    findings: Sequence[Finding] = ()  # what the baseline showed
     absent: Sequence[Case] = ()  # cases that the baseline ran and the judged run lacks, before any filter

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stridewatch.analysis.measurements.arrays import Floats
-from stridewatch.analysis.measurements.inputs import ResultLike
-from stridewatch.schema.run import Status
+from stridewatch.schema.run import Result, Status
 from stridewatch.units import parse_unit
 
 # The service stores arrays of this type, so a change to it or to STATUSES needs a migration.
@@ -44,7 +43,7 @@ def has_status(points: Points, *statuses: Status) -> NDArray[np.bool_]:
     return having
 
 
-def summarize(results: Sequence[ResultLike]) -> Points:
+def summarize(results: Sequence[Result]) -> Points:
     """One point a result, in order."""
     points = absent_points(len(results))
     points["process"] = [result.process for result in results]

@@ -8,7 +8,7 @@ import numpy as np
 from stridewatch.analysis.measurements.arrays import Floats, Mask
 
 if TYPE_CHECKING:  # `detect` starts without pydantic
-    from stridewatch.analysis.measurements.inputs import RunLike
+    from stridewatch.schema.run import Run
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Prior:
     least_sure: float
 
 
-def machine_of(run: "RunLike") -> Machine:
+def machine_of(run: "Run") -> Machine:
     return machine_for(run.source, run.device.kind)
 
 

@@ -9,8 +9,8 @@ from stridewatch.analysis.findings.evidence import Evidence
 from stridewatch.analysis.findings.families import Membership
 from stridewatch.analysis.findings.gaps import find_gaps
 from stridewatch.analysis.findings.sectors import gap_cost
-from stridewatch.analysis.measurements.inputs import ResultLike
 from stridewatch.cases import describe_params
+from stridewatch.schema.run import Result
 from stridewatch.schema.verdict import Finding
 
 THRESHOLD = 2.0
@@ -48,6 +48,6 @@ def _best(members: list[int], costs: list[float], memberships: list[Membership])
     return next((member for member in fair if costs[member] <= limit and memberships[member].contiguous), fair[0])
 
 
-def _name(result: ResultLike, best: ResultLike) -> str:
+def _name(result: Result, best: Result) -> str:
     differing = {name: value for name, value in best.case.params.items() if result.case.params.get(name) != value}
     return f"its best layout, {describe_params(differing)}" if differing else "its default layout"
