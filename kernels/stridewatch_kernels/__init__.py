@@ -10,27 +10,20 @@ from typing import TYPE_CHECKING
 __all__ = ["check_indices", "index_add", "index_add_", "index_select", "mul", "permute"]
 
 if TYPE_CHECKING:
-    from stridewatch_kernels.ops.bounds import check_indices
-    from stridewatch_kernels.ops.index_add import index_add, index_add_
-    from stridewatch_kernels.ops.index_select import index_select
-    from stridewatch_kernels.ops.mul import mul
-    from stridewatch_kernels.ops.permute import permute
+    from stridewatch_kernels.operators.index_add.entry import index_add, index_add_
+    from stridewatch_kernels.operators.index_select.entry import index_select
+    from stridewatch_kernels.operators.mul.entry import mul
+    from stridewatch_kernels.operators.permute.entry import permute
+    from stridewatch_kernels.shared.bounds import check_indices
 else:
-    _HOMES = {
-        "check_indices": "ops.bounds",
-        "index_add": "ops.index_add",
-        "index_add_": "ops.index_add",
-        "index_select": "ops.index_select",
-        "mul": "ops.mul",
-        "permute": "ops.permute",
-    }
 
     def __getattr__(name: str) -> object:
         if name == "permute_first":
             return import_module(f"{__name__}.{name}")
-        if name not in _HOMES:
+        if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        home = "shared.bounds" if name == "check_indices" else f"operators.{name.removesuffix('_')}.entry"
+        globals()[name] = getattr(import_module(f"{__name__}.{home}"), name)
         return globals()[name]
 
     def __dir__() -> list[str]:

@@ -6,14 +6,15 @@ from pathlib import Path
 from stridewatch.errors import InputError
 from stridewatch.git import git
 
-BUILT_IN = ("index_add", "index_select", "mul", "peer", "softmax", "transpose")
+# Each built-in suite's folder under stridewatch_kernels/operators.
+BUILT_IN = {name: name for name in ("index_add", "index_select", "mul", "peer", "softmax")} | {"transpose": "permute"}
 
 
 def suite_path(suite: str) -> Path:
     if suite in BUILT_IN:
         package = importlib.util.find_spec("stridewatch_kernels")
         assert package is not None
-        return Path(str(package.origin)).parent / "suites" / f"{suite}.py"
+        return Path(str(package.origin)).parent / "operators" / BUILT_IN[suite] / "suite.py"
     if not suite.endswith(".py"):
         raise InputError(f"there is no suite {suite!r}: give a .py file, or one of {', '.join(BUILT_IN)}")
     if not Path(suite).is_file():

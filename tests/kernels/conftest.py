@@ -11,8 +11,8 @@ _ENVIRONMENT = {} if torch.cuda.is_available() else {"TRITON_INTERPRET": "1"}
 # Triton reads the variable as it is imported. It is set no longer than that, or other tests' processes would get it.
 with patch.dict(os.environ, _ENVIRONMENT):
     pytest.importorskip("triton")
-    import stridewatch_kernels.device.last_dim_add  # noqa: F401
-    from stridewatch_kernels.ops.index_add import _steps
+    import stridewatch_kernels.permute_first.kernel  # noqa: F401
+    from stridewatch_kernels.operators.index_add.entry import _steps
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -24,7 +24,7 @@ def _interpret_without_a_gpu():
 @pytest.fixture
 def inverting(monkeypatch):
     """Have index_add treat small problems as it does large ones, which the interpreter would take too long over."""
-    monkeypatch.setattr("stridewatch_kernels.plans.index_add.SMALL", 0)
+    monkeypatch.setattr("stridewatch_kernels.operators.index_add.plan.SMALL", 0)
     _steps.cache_clear()
     yield
     _steps.cache_clear()

@@ -11,7 +11,7 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-from stridewatch_kernels.device import launch
+from stridewatch_kernels.shared import launch
 from tests.kernels.problems import OPERATORS
 
 

@@ -143,7 +143,7 @@ def test_compute_sanitizer_finds_nothing():
     """Without torch's caching allocator each tensor is an allocation of its own, so an overrun is seen."""
     script = "from tests.kernels import problems; problems.GUARD = 0\n"
     script += "for seed in range(8):\n for make in problems.OPERATORS.values(): make(seed, 200_000).check()\n"
-    script += "from stridewatch_kernels.plans import index_add; index_add.SMALL = 0\n"
+    script += "from stridewatch_kernels.operators.index_add import plan; plan.SMALL = 0\n"
     script += "for seed in range(8, 20): problems.index_add(seed, 200_000).check()"
     command = ["compute-sanitizer", "--tool=memcheck", "--error-exitcode=9", sys.executable, "-c", script]
     environment = {**os.environ, "PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import stridewatch_kernels as kernels
-from stridewatch_kernels.plans.geometry import INT32_ROOM
+from stridewatch_kernels.shared.plans.geometry import INT32_ROOM
 from tests.kernels.problems import DEVICE, OPERATORS, reference_index_add
 
 

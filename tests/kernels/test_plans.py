@@ -5,11 +5,10 @@ import random
 import numpy as np
 import pytest
 
-from stridewatch_kernels.plans.elementwise import plan_copy
-from stridewatch_kernels.plans.geometry import Operand
-from stridewatch_kernels.plans.index_add import Addition, plan_add
-from stridewatch_kernels.plans.index_select import plan_select
-from stridewatch_kernels.plans.packing import Packing
+from stridewatch_kernels.operators.index_add.plan import Addition, plan_add
+from stridewatch_kernels.operators.index_select.plan import plan_select
+from stridewatch_kernels.operators.permute.plan import Packing, plan_copy
+from stridewatch_kernels.shared.plans.geometry import Operand
 from tests.kernels.problems import shape_of, strides_of
 
 

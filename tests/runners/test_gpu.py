@@ -42,9 +42,9 @@ def test_the_peer_suite_runs_what_one_gpu_can():
 def test_a_failed_producer_fails_its_consumer(tmp_path):
     suite = tmp_path / "no_producer.py"
     suite.write_text(
-        "from stridewatch_kernels.suites import links\n"
-        "from stridewatch_kernels.suites.peer import between_streams\n"
-        "links._produce = None\n"
+        "from stridewatch_kernels.operators.peer import kernel\n"
+        "from stridewatch_kernels.operators.peer.suite import between_streams\n"
+        "kernel._produce = None\n"
     )
     result = pick(bench(suite), "hand_off", "between_streams")
     assert (result.status, result.cause) == ("crashed", "timeout")

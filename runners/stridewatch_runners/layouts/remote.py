@@ -35,7 +35,7 @@ def allocate(size: int, placement: Placement, device: torch.device) -> Allocatio
 
 
 def _open_peer(device: torch.device) -> torch.device:
-    from stridewatch_kernels.suites.peers import NoPeer, find_peer
+    from stridewatch_kernels.operators.peer.devices import NoPeer, find_peer
 
     try:
         peer = torch.device("cuda", find_peer(device.index))

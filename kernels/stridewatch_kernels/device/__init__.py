@@ -1,1 +1,0 @@
-"""The Triton code, and how it is launched. Not a public interface."""

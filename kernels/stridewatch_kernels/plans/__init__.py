@@ -1,1 +1,0 @@
-"""Pure functions from shapes and strides to launch plans, with no torch or Triton. Not a public interface."""

@@ -1,0 +1,1 @@
+"""What more than one operator uses. Nothing here imports an operator."""

@@ -1,0 +1,1 @@
+"""Pure functions from shapes and strides to launch plans, with no torch or Triton."""
