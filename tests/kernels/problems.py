@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import torch
 
 import stridewatch_kernels as kernels
+from tests.kernels.support import DEVICE
 
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 DTYPES = [torch.float32, torch.float16, torch.bfloat16, torch.float64, torch.int8, torch.uint8, torch.int16]
 DTYPES += [torch.int32, torch.int64, torch.bool, torch.complex64]
 GUARD = 64

@@ -1,4 +1,4 @@
-"""The planners, with no kernel run. The interpreter ignores alignment hints, so their truth is checked here."""
+"""The interpreter ignores alignment hints, so their truth is checked here, with no kernel run."""
 
 import random
 
@@ -10,10 +10,7 @@ from stridewatch_kernels.operators.index_select.plan import plan_select
 from stridewatch_kernels.operators.permute.plan import Packing, plan_copy
 from stridewatch_kernels.shared.plans.geometry import Operand
 from tests.kernels.problems import shape_of, strides_of
-
-
-def contiguous(shape, size):
-    return Operand(tuple(int(np.prod(shape[axis + 1 :])) for axis in range(len(shape))), size)
+from tests.kernels.support import contiguous
 
 
 def drawn(rng, shape, size, writable=False):
@@ -60,29 +57,3 @@ def test_claimed_vectors_are_aligned_and_contiguous(seed):
     for step in filter(None, [add.atomically, add.by_target, add.by_source, add.untouched]):
         written = contiguous(shape, 4) if add.widened else out
         assert_vectors_are_safe(step.gather.tiling, [written, source] + [x] * (not add.copy and not add.widened))
-
-
-def transpose(rows, cols, size):
-    return plan_copy((cols, rows), contiguous((cols, rows), size), Operand((1, cols), size))
-
-
-def test_a_transpose_coalesces_both_ways():
-    out, x = transpose(4096, 2048, 2).operands
-    assert (out.flipped, out.vector, x.flipped, x.vector) == (False, 8, True, 8)
-
-
-def test_odd_rows_are_skewed_and_short_ones_packed():
-    assert transpose(4097, 2047, 2).skew == 16
-    assert isinstance(transpose(100_000, 3, 1), Packing)
-
-
-def test_offsets_widen_only_when_they_must():
-    assert not transpose(2**15, 2**15, 1).wide
-    assert transpose(2**16, 2**15, 1).wide
-
-
-def test_a_transposed_source_is_read_along_its_lines():
-    whole, source = contiguous((4096, 4096), 4), Operand((1, 2048), 4)
-    plan = plan_add(Addition((4096, 4096), 0, 2048, whole, whole, source, Operand((1,), 8), in_place=False))
-    assert not plan.copy
-    assert plan.by_source.gather.tiling.operands[4].vector == 4

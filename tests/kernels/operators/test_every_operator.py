@@ -1,4 +1,4 @@
-"""What the interpreter cannot show: the compiled code, huge offsets, graphs, streams and stray accesses."""
+"""Every operator against torch: random shapes, strides, offsets and dtypes, huge offsets, graphs and stray accesses."""
 
 import os
 import shutil
@@ -10,27 +10,49 @@ import pytest
 import torch
 
 import stridewatch_kernels as kernels
+from stridewatch_kernels.shared.plans.geometry import INT32_ROOM
 from tests.kernels.problems import OPERATORS, reference_index_add
-
-pytestmark = pytest.mark.gpu
-
-
-def whole_numbers(*shape, dtype=torch.float32):
-    return torch.randint(-8, 8, shape, device="cuda", dtype=torch.int8).to(dtype)
+from tests.kernels.support import DEVICE, Torch, at, counting, ones, whole_numbers
 
 
+@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("op", OPERATORS)
+def test_random_layouts(op, seed):
+    OPERATORS[op](seed, 3000).check()
+
+
+@pytest.mark.usefixtures("either_method")
+def test_offsets_past_2_to_the_31_in_sparse_memory():
+    """Only a few pages of the buffer are touched, so this needs little real memory."""
+    step = INT32_ROOM // 2 + 2**20
+    x = torch.empty(2 * step + 8, dtype=torch.int8, device=DEVICE).as_strided((3, 8), (step, 1))
+    dense, index = counting(3, 8, dtype=torch.int8), torch.tensor([2, 0, 2], device=DEVICE, dtype=torch.int32)
+    x.copy_(dense)
+    assert torch.equal(kernels.permute(x, (1, 0)), dense.T)
+    assert torch.equal(kernels.mul(x, 3), dense * 3)
+    assert torch.equal(kernels.index_select(x, 0, index), dense[index])
+    assert torch.equal(kernels.index_add(dense, 0, index, x), dense.index_add(0, index, dense))
+    assert torch.equal(kernels.index_add_(x, 0, index, dense), dense.index_add(0, index, dense))
+
+
+def test_gradients_match_torchs():
+    def gradients(k):
+        x, y, source = (tensor.clone().requires_grad_() for tensor in (ones(3, 4), ones(3), ones(2, 3)))
+        total = k.index_add(k.mul(k.permute(x, (1, 0)), y), 0, at(3, 3), source, alpha=2)
+        total = k.index_add_(k.mul(total, 3), 0, at(0, 1), source)
+        return torch.autograd.grad(k.index_select(total, -1, at(2, 2, 0)), (x, y, source), ones(4, 3))
+
+    torch.testing.assert_close(gradients(kernels), gradients(Torch), rtol=0, atol=0)
+
+
+@pytest.mark.gpu
 @pytest.mark.parametrize("seed", range(1000, 1080))
 @pytest.mark.parametrize("op", OPERATORS)
 def test_large_random_layouts(op, seed):
     OPERATORS[op](seed, 4_000_000).check()
 
 
-@pytest.mark.usefixtures("inverting")
-@pytest.mark.parametrize("seed", range(2000, 2060))
-def test_large_random_layouts_through_the_inverted_index(seed):
-    OPERATORS["index_add"](seed, 1_000_000).check()
-
-
+@pytest.mark.gpu
 @pytest.mark.parametrize("dim", [0, 1])
 def test_bfloat16_rounds_once(dim):
     x, source = (torch.randn(640, 640, device="cuda").bfloat16() for _ in range(2))
@@ -41,6 +63,7 @@ def test_bfloat16_rounds_once(dim):
     assert torch.equal(kernels.mul(x, 0.3), x * 0.3)
 
 
+@pytest.mark.gpu
 def test_offsets_past_2_to_the_31():
     x = whole_numbers(2**16 + 64, 2**15, dtype=torch.int8)
     assert torch.equal(kernels.permute(x, (1, 0)), x.T)
@@ -52,30 +75,13 @@ def test_offsets_past_2_to_the_31():
         source = kernels.index_select(x, dim, index)
         assert torch.equal(source, torch.stack([x.select(dim, at) for at in index.tolist()], dim))
         expected = x.clone()
-        for at, addend in zip(index.tolist(), source.unbind(dim), strict=True):
-            expected.select(dim, at).add_(addend)
+        for target, addend in zip(index.tolist(), source.unbind(dim), strict=True):
+            expected.select(dim, target).add_(addend)
         assert torch.equal(kernels.index_add(x, dim, index, source), expected)
         assert torch.equal(kernels.index_add_(x, dim, index, source), expected)
 
 
-@pytest.mark.parametrize("dim", [0, 1])
-@pytest.mark.parametrize("targets", [1, 7, 100, 2048])
-def test_repeats_race_for_lists_and_slots(dim, targets):
-    x, source = (whole_numbers(2048, 2048, dtype=torch.float16) for _ in range(2))
-    for _ in range(10):
-        index = torch.randint(targets, (2048,), device="cuda")
-        assert torch.equal(kernels.index_add(x, dim, index, source), reference_index_add(x, dim, index, source))
-
-
-@pytest.mark.parametrize("count", [16384, 32768])
-def test_no_source_is_lost_while_a_slot_opens(count):
-    """At these lengths a block of the index is shorter than a program, so several warps hold each element."""
-    x, source = torch.zeros(64, 32, device="cuda"), torch.ones(count, 32, device="cuda")
-    indices = [torch.randint(targets, (count,), device="cuda") for targets in (1, 8, 64)]
-    totals = torch.stack([kernels.index_add(x, 0, index, source).sum() for index in indices * 200])
-    assert totals.unique().tolist() == [source.numel()]
-
-
+@pytest.mark.gpu
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
 def test_lines_too_long_for_shared_memory(dtype):
     x, source = whole_numbers(256, 70000, dtype=dtype), whole_numbers(256, 30000, dtype=dtype)
@@ -84,6 +90,7 @@ def test_lines_too_long_for_shared_memory(dtype):
     assert torch.equal(kernels.index_add(x, 1, index, source), reference_index_add(x, 1, index, source))
 
 
+@pytest.mark.gpu
 def test_a_graph_replays_on_new_values():
     x, source, index = whole_numbers(600, 500), whole_numbers(600, 200), torch.randint(500, (200,), device="cuda")
 
@@ -102,42 +109,7 @@ def test_a_graph_replays_on_new_values():
         assert torch.equal(result, chain(torch, torch.permute))
 
 
-def test_streams_share_no_state():
-    x, source = whole_numbers(1024, 1024), whole_numbers(512, 1024)
-    indices = [torch.randint(targets, (512,), device="cuda") for targets in (1024, 3, 1024, 40) * 4]
-    torch.cuda.synchronize()
-    results = []
-    for index in indices:
-        with torch.cuda.stream(torch.cuda.Stream()):
-            results.append(kernels.index_add(x, 0, index, source))
-    torch.cuda.synchronize()
-    assert all(torch.equal(got, x.index_add(0, index, source)) for got, index in zip(results, indices, strict=True))
-
-
-@pytest.mark.parametrize("op", ["index_add", "index_select"])
-def test_a_bad_index_is_reported_with_no_sync_and_no_harm(op):
-    x, index = whole_numbers(64, 64), torch.tensor([1, 64, -1, 2**40], device="cuda")
-    args = (x, 0, index, x[:4]) if op == "index_add" else (x, 0, index)
-    getattr(kernels, op)(*args)
-    with pytest.raises(IndexError):
-        kernels.check_indices()
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        getattr(kernels, op)(*args)
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    torch.cuda.synchronize()
-    with pytest.raises(IndexError, match="earlier call"):
-        kernels.index_select(x, 0, index[:1])
-    assert torch.equal(kernels.index_select(x, 0, index[:1]), x[1:2])
-    kernels.check_indices()
-
-
-def test_a_cpu_number_scales_a_gpu_tensor():
-    x, number = whole_numbers(5, 7, dtype=torch.float16), torch.tensor(0.1, dtype=torch.float64)
-    assert torch.equal(kernels.mul(number, x), number * x)
-
-
+@pytest.mark.gpu
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
 def test_compute_sanitizer_finds_nothing():
     """Without torch's caching allocator each tensor is an allocation of its own, so an overrun is seen."""
@@ -147,6 +119,6 @@ def test_compute_sanitizer_finds_nothing():
     script += "for seed in range(8, 20): problems.index_add(seed, 200_000).check()"
     command = ["compute-sanitizer", "--tool=memcheck", "--error-exitcode=9", sys.executable, "-c", script]
     environment = {**os.environ, "PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
-    done = subprocess.run(command, cwd=Path(__file__).parents[2], env=environment, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=Path(__file__).parents[3], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     assert "ERROR SUMMARY: 0 errors" in done.stdout

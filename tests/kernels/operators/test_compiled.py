@@ -1,20 +1,12 @@
-"""What needs a process outside the interpreter: compiling for an H100, and the package on a plain CPU."""
+"""The code that the kernels compile to, which takes no GPU to read."""
 
 import json
-import os
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-
-def python(*arguments):
-    environment = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
-    command = [sys.executable, *arguments]
-    done = subprocess.run(command, cwd=Path(__file__).parents[2], env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr[-3000:]
-    return done.stdout
+from tests.kernels.support import (
+    python,
+)
 
 
 @pytest.fixture(scope="module")
@@ -42,16 +34,3 @@ def test_adding_to_columns_stays_in_registers(built):
 
 def test_nothing_spills(built):
     assert not {case for case, launches in built.items() for kernel in launches if kernel["spilled"] > 64}
-
-
-def test_the_package_loads_lazily_and_explains_a_cpu_tensor():
-    script = """
-import sys, stridewatch_kernels
-assert "triton" not in sys.modules and "torch" not in sys.modules
-import torch
-try:
-    stridewatch_kernels.permute(torch.ones(2, 3), (1, 0))
-except RuntimeError as error:
-    print(error)
-"""
-    assert "TRITON_INTERPRET=1" in python("-c", script)

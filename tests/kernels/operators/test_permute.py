@@ -1,0 +1,68 @@
+import pytest
+import torch
+
+import stridewatch_kernels as kernels
+from stridewatch_kernels.operators.permute.plan import Packing, plan_copy
+from stridewatch_kernels.shared.plans.geometry import Operand
+from tests.kernels.support import DEVICE, assert_refused, assert_taken, contiguous, ones
+
+TAKEN = {
+    "0-dim": lambda k: k.permute(ones(), ()),
+    "empty": lambda k: k.permute(ones(2, 0, 3), [2, 0, 1]),
+    "complex128": lambda k: k.permute(ones(2, 3, dtype=torch.complex128) * 1j, (1, 0)),
+    "conjugate": lambda k: k.permute((ones(2, 3) * 1j).conj(), (1, 0)),
+    "float8": lambda k: k.permute(ones(2, 3, dtype=torch.float8_e5m2), (-1, 0)).float(),
+}
+REFUSED = {
+    "repeated dim": lambda k: k.permute(ones(2, 3), (0, 0)),
+    "too few dims": lambda k: k.permute(ones(2, 3), (0,)),
+    "dim out of range": lambda k: k.permute(ones(2, 3), (0, 2)),
+}
+
+
+@pytest.mark.parametrize("call", TAKEN.values(), ids=TAKEN)
+def test_takes_what_torch_takes(call):
+    assert_taken(call)
+
+
+@pytest.mark.parametrize("call", REFUSED.values(), ids=REFUSED)
+def test_refuses_what_torch_refuses(call):
+    assert_refused(call)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dims", "dtype"),
+    [
+        ((131, 37), (1, 0), torch.float32),  # skewed stores
+        ((3, 45, 7, 9), (3, 2, 1, 0), torch.float16),  # skewed, with flattened sides
+        ((41, 5, 13), (1, 0, 2), torch.float32),  # skewed runs
+        ((2, 2500, 3), (0, 2, 1), torch.uint8),  # packed, short in the input
+        ((2, 3, 1500), (0, 2, 1), torch.float16),  # packed, short in the output
+        ((5, 21, 13, 9), (1, 0, 3, 2), torch.float32),  # packed, short in both
+        ((71, 67, 3), (1, 0, 2), torch.int16),  # packed runs, with edges on two dims
+    ],
+)
+def test_awkward_permutations(shape, dims, dtype):
+    x = torch.randint(100, shape, device=DEVICE, generator=torch.Generator(DEVICE).manual_seed(0)).to(dtype)
+    result = kernels.permute(x, dims)
+    assert result.is_contiguous()
+    assert torch.equal(result, x.permute(dims))
+
+
+def transpose(rows, cols, size):
+    return plan_copy((cols, rows), contiguous((cols, rows), size), Operand((1, cols), size))
+
+
+def test_a_transpose_coalesces_both_ways():
+    out, x = transpose(4096, 2048, 2).operands
+    assert (out.flipped, out.vector, x.flipped, x.vector) == (False, 8, True, 8)
+
+
+def test_odd_rows_are_skewed_and_short_ones_packed():
+    assert transpose(4097, 2047, 2).skew == 16
+    assert isinstance(transpose(100_000, 3, 1), Packing)
+
+
+def test_offsets_widen_only_when_they_must():
+    assert not transpose(2**15, 2**15, 1).wide
+    assert transpose(2**16, 2**15, 1).wide
