@@ -58,6 +58,12 @@ def read_commit(folder: Path, revision: str = "HEAD") -> Commit:
     )
 
 
+def find_commit(folder: Path, revision: str) -> Commit | None:
+    with suppress(InputError):
+        return read_commit(folder, revision[:_LONGEST_LABEL])
+    return None
+
+
 def as_label(name: str | None) -> str | None:
     """A branch's or tag's name as a run can hold it. Git allows longer ones, and bytes that are not text."""
     return name.encode(errors="replace").decode()[:_LONGEST_LABEL] if name else None
@@ -79,16 +85,16 @@ def branch_of(folder: Path, sha: str) -> str | None:
     default = git(folder, "for-each-ref", "--format=%(symref)", f"{_ORIGIN}HEAD").removeprefix(_ORIGIN)
     trunks = [default] if default else _USUAL_DEFAULTS
     for ref, name in names.items():
-        if name in trunks and _is_step_of(folder, sha, ref):
+        if name in trunks and is_step_of(folder, sha, ref):
             return name
     others = set(names.values()).difference(trunks)
     if len(others) != 1:
         return None
     name = others.pop()
-    return name if any(_is_step_of(folder, sha, ref) for ref in names if names[ref] == name) else None
+    return name if any(is_step_of(folder, sha, ref) for ref in names if names[ref] == name) else None
 
 
-def _is_step_of(folder: Path, sha: str, ref: str) -> bool:
+def is_step_of(folder: Path, sha: str, ref: str) -> bool:
     """Whether a branch that contains a commit once stood at it, rather than taking it in by a merge."""
     later = git(folder, "rev-list", "--first-parent", "--parents", f"{sha}..{ref}", "--").splitlines()
     return not later or later[-1].split()[1:2] == [sha]

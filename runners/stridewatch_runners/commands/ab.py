@@ -16,11 +16,11 @@ from stridewatch.git import git, resolve
 from stridewatch.patterns import parse_pattern
 from stridewatch.schema.fleet import Comparison
 from stridewatch.wording import quote, sentence
+from stridewatch_runners.checkouts.trees import Workshop, default_home
 from stridewatch_runners.commands.runner_options import WorkDirOption
 from stridewatch_runners.commands.suite_options import DeviceOption, FilterOption, SuiteArgument
 from stridewatch_runners.fleet.cards import find_cards
 from stridewatch_runners.fleet.environment import without_own_settings
-from stridewatch_runners.fleet.trees import Workshop, default_home
 from stridewatch_runners.paired.comparing import compare
 from stridewatch_runners.paired.sides import Sides, useful_lanes
 

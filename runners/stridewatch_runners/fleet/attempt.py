@@ -125,22 +125,22 @@ class Attempt:
             ending = "handed_back" if status == -signal.SIGTERM else "machine_fault"
             return self._ending(ending, f"The job's process on {options.name} ended with status {status}.")
 
-    def _start(self, task: Assignment) -> tuple["subprocess.Popen[bytes]", threading.Thread]:
+    def _start(self, task: Assignment) -> tuple["subprocess.Popen[str]", threading.Thread]:
         variables = {name: value for name, value in without_own_settings().items() if name not in _OTHER_REPOSITORY}
         process = subprocess.Popen(
-            [sys.executable, "-Pm", "stridewatch_runners.fleet.executor"],
+            [sys.executable, "-uPm", "stridewatch_runners.fleet.executor"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             env=variables | _GIT | {"CUDA_VISIBLE_DEVICES": self._card.uuid or ""},
+            encoding="utf-8",
+            errors="replace",
             start_new_session=True,
         )
         reader = threading.Thread(target=self._log.follow, args=[process.stdout], daemon=True)
         reader.start()
-        assert process.stdin is not None
         with suppress(BrokenPipeError):
-            process.stdin.write(task.model_dump_json().encode() + b"\n")
-            process.stdin.flush()
+            print(task.model_dump_json(), file=process.stdin, flush=True)
         return process, reader
 
     def _interrupted(self) -> bool:

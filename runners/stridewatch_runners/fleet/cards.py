@@ -12,7 +12,7 @@ import pynvml
 
 from stridewatch.errors import InputError
 from stridewatch.schema.fleet import DeviceKind
-from stridewatch_runners.fleet.locks import locked
+from stridewatch_runners.checkouts.locks import locked
 from stridewatch_runners.processor import processor_model
 
 

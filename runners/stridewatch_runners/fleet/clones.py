@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stridewatch.errors import InputError
-from stridewatch.git import git, read_commit, resolve
+from stridewatch.git import git, is_step_of, merge_base, read_commit, resolve
 from stridewatch.repositories import is_sha, repository_key
 from stridewatch.schema.fleet import Lease
 from stridewatch.schema.run import Commit
-from stridewatch_runners.fleet.faults import MachineFault, NeedsApproval
-from stridewatch_runners.fleet.locks import locked
+from stridewatch_runners.checkouts.faults import MachineFault, NeedsApproval
+from stridewatch_runners.checkouts.locks import locked
 
 _FETCH_TIMEOUT_S = 3600
 _OWN_HEAD = "refs/stridewatch/head"
@@ -46,18 +46,17 @@ class Clone:
                 raise NeedsApproval(sha)
             named = work.branch or (own_branch if work.commit is None and not work.pull_request else None)
             named = named or (work.commit if work.commit and self._tip(work.commit) == sha else None)
-            if named and not work.pull_request and not self._has(named, sha):
+            if named and not work.pull_request and merge_base(self.path, sha, f"refs/heads/{named}") != sha:
                 raise InputError(f"the commit {sha[:8]} is not on the branch {named}")
             branch = named or self._branch_of(sha, lease.default_branch, bool(work.pull_request))
             place = {"branch": branch, "pull_request": work.pull_request}
             if branch != lease.default_branch or work.pull_request:
-                place["base"] = self._fork_point(sha, lease.default_branch)
+                place["base"] = merge_base(self.path, sha, f"refs/heads/{lease.default_branch}")
             return Found(Commit.model_validate(read_commit(self.path, sha).model_dump() | place), trusted)
 
     def is_trusted(self, sha: str) -> bool:
-        if not self._resolve(sha):
-            return False
-        return bool(git(self.path, "for-each-ref", "--count=1", "--contains", sha, *_TRUSTED, timeout=600))
+        containing = ("for-each-ref", "--count=1", "--contains", sha, *_TRUSTED)
+        return bool(self._resolve(sha) and git(self.path, *containing, timeout=600))
 
     def _update(self) -> str | None:
         """Returns the branch that the repository's own HEAD is on."""
@@ -117,21 +116,10 @@ class Clone:
         listed = git(self.path, "for-each-ref", "--format=%(refname:strip=2)", "--contains", sha, "refs/heads")
         branches = listed.splitlines()
         others = sorted((name for name in branches if name != default), key=lambda name: self._tip(name) != sha)
-        if default in branches and not pull_request and (not others or self._on_line(sha, default)):
+        on_default = default in branches and not pull_request
+        if on_default and (not others or is_step_of(self.path, sha, f"refs/heads/{default}")):
             return default
         return others[0] if others else None
-
-    def _on_line(self, sha: str, branch: str) -> bool:
-        since = git(self.path, "rev-list", "--first-parent", f"refs/heads/{branch}", "--not", f"{sha}^@")
-        return sha in since.splitlines()
-
-    def _fork_point(self, sha: str, default: str) -> str | None:
-        with suppress(InputError):
-            return git(self.path, "merge-base", sha, f"refs/heads/{default}")
-        return None
-
-    def _has(self, branch: str, sha: str) -> bool:
-        return self._fork_point(sha, branch) == sha
 
     def _tip(self, branch: str) -> str | None:
         return self._resolve(f"refs/heads/{branch}")

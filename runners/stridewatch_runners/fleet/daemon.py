@@ -26,6 +26,7 @@ _LONG_POLL_S, _SHORT_POLL_S = 25.0, 0.5
 _LONGEST_RETRY_S = 5.0
 _CARD_POLL_S = 2.0
 _LONGEST_REST_S = 300.0
+_MAY_PASS = {HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS, *range(500, 600)}
 # How long a runner that is meant to exit waits for a service that is away.
 _PATIENCE_S, _DRAIN_PATIENCE_S = 300.0, 20.0
 
@@ -131,7 +132,7 @@ class Runner(threading.Thread):
             try:
                 return step()
             except (ServiceUnreachable, ServiceRefused) as error:
-                if isinstance(error, ServiceRefused) and not _may_pass(error.status):
+                if isinstance(error, ServiceRefused) and error.status not in _MAY_PASS:
                     raise
                 if since is None:
                     since = time.monotonic()
@@ -142,13 +143,6 @@ class Runner(threading.Thread):
                 if give_up(away):
                     return None
                 time.sleep(min(0.2 + away / 4, _LONGEST_RETRY_S))
-
-
-def _may_pass(status: int) -> bool:
-    return status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in (
-        HTTPStatus.TOO_MANY_REQUESTS,
-        HTTPStatus.REQUEST_TIMEOUT,
-    )
 
 
 def serve(client: Client, cards: Sequence[LocalCard], options: RunnerOptions) -> None:

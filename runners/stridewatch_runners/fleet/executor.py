@@ -18,10 +18,10 @@ from stridewatch.errors import InputError, describe_invalid
 from stridewatch.runfiles import read_run, write_whole
 from stridewatch.schema.fleet import Bisection, Comparison, DeviceKind, Lease, Outcome
 from stridewatch.schema.run import PostedRun
+from stridewatch_runners.checkouts.faults import MachineFault, NeedsApproval
+from stridewatch_runners.checkouts.trees import Workshop
 from stridewatch_runners.fleet.clones import Clone, Found
 from stridewatch_runners.fleet.environment import for_code_under_test, hide_memory
-from stridewatch_runners.fleet.faults import MachineFault, NeedsApproval
-from stridewatch_runners.fleet.trees import Workshop
 from stridewatch_runners.protocol import plain_text
 
 OUTCOME = "outcome.json"
@@ -36,10 +36,6 @@ class Assignment(BaseModel):
     home: Path
     scratch: Path
     pass_env: list[str]
-
-
-def _log(line: str) -> None:
-    print(line, flush=True)
 
 
 def execute(task: Assignment) -> dict[str, Any]:
@@ -60,12 +56,12 @@ def execute(task: Assignment) -> dict[str, Any]:
 def _do(task: Assignment) -> dict[str, Any]:
     lease, work = task.lease, task.lease.work
     clone = Clone(task.home, task.url)
-    _log(f"Fetching {work.repo}")
+    print(f"Fetching {work.repo}")
     found = clone.find(lease)
-    _log(f"The commit is {found.commit.sha}, on {found.commit.branch or 'no branch'}")
+    print(f"The commit is {found.commit.sha}, on {found.commit.branch or 'no branch'}")
     if work.base and not clone.is_trusted(work.base):
         raise InputError(f"the commit {work.base[:8]} is on no branch or tag of the repository")
-    workshop = Workshop(task.home, clone.path, work.repo, for_code_under_test(task.pass_env), _log, work.environment)
+    workshop = Workshop(task.home, clone.path, work.repo, for_code_under_test(task.pass_env), print, work.environment)
     if lease.kind == "measure":
         return {"run": _measure(task, workshop, found)}
     if lease.kind == "confirm":
@@ -78,7 +74,7 @@ def _measure(task: Assignment, workshop: Workshop, found: Found) -> PostedRun:
     with workshop.tree(found.commit.sha, trusted=found.trusted) as tree:
         tree.require(work.suite)
         options = [f"--device={task.device}", f"--out={path}", "--verbose", *(f"--filter={f}" for f in work.filters)]
-        tree.run("the suite", [tree.python, "-Pm", "stridewatch", "bench", work.suite, *options], _log)
+        tree.run("the suite", [tree.python, "-Pm", "stridewatch", "bench", work.suite, *options], print)
     run = read_run(path)
     if any(result.status == "crashed" for result in run.results) and (trouble := _machine_trouble(task)):
         raise MachineFault(f"{trouble}, and so cases crashed")
@@ -96,7 +92,7 @@ def _confirm(task: Assignment, workshop: Workshop, found: Found) -> Comparison:
     filters, untrusted = [f"id={name}" for name in work.thresholds], [] if found.trusted else [sha]
     with Sides(workshop, work.suite, task.device, filters, useful_lanes(task.device), untrusted) as sides:
         base, head = sides.get(str(work.base), sha)
-        return compare(base, head, work.thresholds, _log)
+        return compare(base, head, work.thresholds, print)
 
 
 def _bisect(task: Assignment, workshop: Workshop, found: Found) -> Bisection:

@@ -1,9 +1,8 @@
 """A job's output on its way to the service. Of a long log the start and the end are kept."""
 
-import codecs
 import re
 import threading
-from io import BufferedIOBase
+from typing import IO
 
 from stridewatch.schema.fleet import MAX_LOG, MAX_LOG_CHUNK
 
@@ -18,14 +17,13 @@ class JobLog:
         self._unsent = self._offered = self._end = ""
         self._room, self._dropped = MAX_LOG - 2 * MAX_LOG_CHUNK, 0
 
-    def follow(self, stream: BufferedIOBase) -> None:
-        decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+    def follow(self, stream: IO[str]) -> None:
         with stream:
-            while data := stream.read1(2**16):
-                self.write(decoder.decode(data))
+            while line := stream.readline(2**16):
+                self.write(line)
 
     def write(self, text: str) -> None:
-        text = _UNPRINTABLE.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
+        text = _UNPRINTABLE.sub("", text)
         with self._lock:
             self._unsent += text[: self._room]
             end, self._room = self._end + text[self._room :], max(self._room - len(text), 0)

@@ -2,13 +2,14 @@
 
 import hashlib
 import logging
+from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from stridewatch.client import Client
-from stridewatch.errors import InputError, ServiceRefused, ServiceUnreachable
+from stridewatch.errors import InputError, ServiceRefused
 from stridewatch.runfiles import write_run, write_whole
 from stridewatch.schema.fleet import Outcome
 
@@ -37,7 +38,7 @@ class Spool:
             self._unwritten[job_id] = outcome
 
     def deliver(self) -> None:
-        """Send all that waits. Raises ServiceUnreachable, with the rest still in place."""
+        """Send all that waits. Where the service is away it raises, with the rest still in place."""
         for job_id, outcome in list(self._unwritten.items()):
             self._send(job_id, outcome)
             del self._unwritten[job_id]
@@ -58,8 +59,6 @@ class Spool:
             job = self._client.finish_job(job_id, outcome)
             log.info("Job %d is %s%s", job_id, job.state, f": {job.message}" if job.message else ".")
         except ServiceRefused as error:
-            if error.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
-                raise ServiceUnreachable(str(error)) from None
             if error.status not in (*_UNUSABLE, *_NOT_OURS):
                 raise
             log.warning("The outcome of job %d was refused: %s", job_id, error.detail)
@@ -70,10 +69,6 @@ class Spool:
             if outcome.ending == "done":
                 # This ends the job where the lease still holds, and is refused in its turn where it does not.
                 message = f"The service refused its result: {error.detail}"
-                self._fail(job_id, Outcome(token=outcome.token, ending="code_fault", message=message, log=outcome.log))
-
-    def _fail(self, job_id: int, outcome: Outcome) -> None:
-        try:
-            self._client.finish_job(job_id, outcome)
-        except ServiceRefused as error:
-            log.debug("Job %d is no longer this runner's: %s", job_id, error.detail)
+                failed = Outcome(token=outcome.token, ending="code_fault", message=message, log=outcome.log)
+                with suppress(ServiceRefused):
+                    self._client.finish_job(job_id, failed)

@@ -10,7 +10,7 @@ from stridewatch.errors import InputError
 from stridewatch.git import git
 from stridewatch.schema.fleet import Bisection, PairedCase, Symptom
 from stridewatch.wording import counted, quote, sentence
-from stridewatch_runners.fleet.trees import Workshop
+from stridewatch_runners.checkouts.trees import Workshop
 from stridewatch_runners.paired.comparing import compare
 from stridewatch_runners.paired.search import Span, find_good, narrow
 from stridewatch_runners.paired.sides import Sides, useful_lanes

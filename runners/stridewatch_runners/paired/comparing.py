@@ -10,7 +10,7 @@ from stridewatch.schema.case import Case
 from stridewatch.schema.fleet import Change, Comparison, PairedCase
 from stridewatch.schema.run import Result
 from stridewatch.wording import counted
-from stridewatch_runners.fleet.trees import Log
+from stridewatch_runners.checkouts.trees import Log
 from stridewatch_runners.paired.probe import Ask
 from stridewatch_runners.paired.sides import Side
 

@@ -10,7 +10,7 @@ from typing import Self
 from stridewatch.errors import InputError
 from stridewatch.schema.case import Case
 from stridewatch.schema.run import Result
-from stridewatch_runners.fleet.trees import Tree, Workshop
+from stridewatch_runners.checkouts.trees import Tree, Workshop
 from stridewatch_runners.paired.probe import Answer, Ask
 from stridewatch_runners.protocol import Group
 

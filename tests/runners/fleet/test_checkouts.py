@@ -6,11 +6,11 @@ import pytest
 
 from stridewatch.errors import InputError
 from stridewatch.schema.fleet import Lease, Work
+from stridewatch_runners.checkouts.cache import Cache
+from stridewatch_runners.checkouts.faults import MachineFault, NeedsApproval
+from stridewatch_runners.checkouts.trees import Workshop
 from stridewatch_runners.fleet import cards
-from stridewatch_runners.fleet.cache import Cache
 from stridewatch_runners.fleet.clones import Clone
-from stridewatch_runners.fleet.faults import MachineFault, NeedsApproval
-from stridewatch_runners.fleet.trees import Workshop
 from tests.runners.repos import Repo
 
 

@@ -3,7 +3,7 @@
 import json
 import os
 
-from stridewatch_runners.fleet.trees import Workshop
+from stridewatch_runners.checkouts.trees import Workshop
 from stridewatch_runners.paired.bisecting import Question, bisect
 from tests.runners.sleeper import CASE, suite
 from tests.service_fixtures import stridewatch

@@ -19,9 +19,9 @@ from pathlib import Path
 
 from stridewatch.errors import InputError
 from stridewatch.git import git
-from stridewatch_runners.fleet.cache import Cache
-from stridewatch_runners.fleet.faults import MachineFault
-from stridewatch_runners.fleet.recipe import Recipe, read_recipe, within
+from stridewatch_runners.checkouts.cache import Cache
+from stridewatch_runners.checkouts.faults import MachineFault
+from stridewatch_runners.checkouts.recipe import Recipe, read_recipe, within
 from stridewatch_runners.suites import suite_path
 
 _KEPT_TREES, _KEPT_ENVIRONMENTS = 24, 6

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from stridewatch_runners.fleet.locks import locked
+from stridewatch_runners.checkouts.locks import locked
 
 
 class Cache:
@@ -26,11 +26,7 @@ class Cache:
                     self._remove(path)
                     self._make_room()
                     path.mkdir()
-                    try:
-                        build(path)
-                    except Exception:
-                        self._remove(path)
-                        raise
+                    build(path)
                 ready.touch()
             yield path
 

@@ -1,0 +1,1 @@
+"""Commits checked out, set up and built, for the fleet and for paired comparisons."""
