@@ -2,23 +2,20 @@
 
 import gzip
 import json
-import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from http import HTTPStatus
-from io import BufferedIOBase
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from stridewatch.client import Client
-from stridewatch.errors import InputError, ServiceRefused, describe_invalid
-from stridewatch.runfiles import GZIP_MAGIC, replacing
+from stridewatch.errors import InputError, ServiceRefused, about, describe_invalid
+from stridewatch.runfiles import replacing, unpacked
 from stridewatch.schema.archive import FORMAT, VERSION, AnyRecord, EndRecord, ProjectRecord, Record, RunRecord
 from stridewatch.schema.run import Run
 
 _LONGEST_LINE = 64 * 2**20
-_UNREADABLE = (OSError, EOFError, zlib.error)
 
 
 def export(client: Client, path: Path, advance: Callable[[], None] = lambda: None) -> str:
@@ -35,9 +32,9 @@ def export(client: Client, path: Path, advance: Callable[[], None] = lambda: Non
 
 def is_archive(path: Path) -> bool:
     try:
-        with _open(path) as file:
+        with unpacked(path) as file:
             return bool(json.loads(file.readline(2**16))["format"] == FORMAT)
-    except (*_UNREADABLE, ValueError, KeyError, TypeError, RecursionError):
+    except (InputError, ValueError, KeyError, TypeError, RecursionError):
         return False
 
 
@@ -75,32 +72,22 @@ def _ensure_project(client: Client, record: ProjectRecord) -> None:
         client.create_project(record.settings.model_copy(update={"name": client.project}))
 
 
-def _open(path: Path) -> BufferedIOBase:
-    with path.open("rb") as file:
-        packed = file.read(len(GZIP_MAGIC)) == GZIP_MAGIC
-    return gzip.open(path) if packed else path.open("rb")
-
-
 def _records(path: Path) -> Iterator[AnyRecord]:
     record = None
-    try:
-        with _open(path) as file:
-            for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), b""), 1):
-                if line.strip():
-                    record = _parse(path, number, line.removeprefix(b"\xef\xbb\xbf"))
-                    yield record
-    except _UNREADABLE as error:
-        raise InputError(f"{path} is cut short or damaged: {error}") from None
-    if not isinstance(record, EndRecord):
-        raise InputError(f"{path} is cut short: it has no `end` record")
+    with about(path), unpacked(path) as file:
+        for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), b""), 1):
+            if line.strip():
+                yield (record := _parse(number, line.removeprefix(b"\xef\xbb\xbf")))
+        if not isinstance(record, EndRecord):
+            raise InputError("the file is cut short: it has no `end` record")
 
 
-def _parse(path: Path, number: int, line: bytes) -> AnyRecord:
+def _parse(number: int, line: bytes) -> AnyRecord:
     try:
         return Record.model_validate_json(line).root
     except ValidationError as error:
         if any(problem["loc"] == ("project", "version") for problem in error.errors()):
-            raise InputError(f"{path} is not in export format {VERSION}: upgrade Stridewatch to read it") from None
+            raise InputError(f"the file is not in export format {VERSION}: upgrade Stridewatch to read it") from None
         if not line.endswith(b"\n"):
-            raise InputError(f"{path} is cut short in line {number}") from None
-        raise InputError(f"{path}, line {number}: {describe_invalid(error)}") from None
+            raise InputError(f"the file is cut short in line {number}") from None
+        raise InputError(f"line {number}: {describe_invalid(error)}") from None

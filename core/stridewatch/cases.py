@@ -4,11 +4,11 @@ The parameter `layout` is `contiguous`, or names the operands that are not: `inp
 `input=padded,source=padded`, or `all=padded`.
 """
 
-import json
 from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any, TypeVar
 
+from stridewatch.patterns import spell
 from stridewatch.schema.case import Case
 
 T = TypeVar("T")
@@ -50,11 +50,6 @@ def operand_layouts(case: Case) -> dict[str, str]:
         parts = label.split(",") if isinstance(label, str) and "=" in label else [spell(label)]
         pairs = [(name or "all", layout) for name, _, layout in (part.rpartition("=") for part in parts)]
     return {name: layout for name, layout in pairs if layout != CONTIGUOUS}
-
-
-def spell(value: Any) -> str:
-    """A parameter's value as patterns and tables show it: `float16`, `0`, `[4096,4096]`."""
-    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), ensure_ascii=False)
 
 
 def describe_params(params: Mapping[str, Any]) -> str:

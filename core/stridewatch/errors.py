@@ -1,5 +1,7 @@
 """The errors that a user can act on. The CLI prints each as one line and exits 2."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # `--help` and `detect` start without pydantic
@@ -25,6 +27,16 @@ class ServiceRefused(StridewatchError):
         super().__init__(f"the service answered {status}: {detail}")
         self.status = status
         self.detail = detail
+
+
+@contextmanager
+def about(subject: object) -> Iterator[None]:
+    """Start the message of any InputError with its subject, such as a file or a line."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (f"{subject}: {error}",)
+        raise
 
 
 def field_path(location: tuple[int | str, ...]) -> str:

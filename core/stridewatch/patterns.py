@@ -7,25 +7,32 @@ Quote a term that holds spaces, as in a shell.
 """
 
 import fnmatch
+import json
 import re
 import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Annotated
+from typing import Any, Protocol
 
-from pydantic import AfterValidator
-
-from stridewatch.cases import spell
 from stridewatch.errors import InputError
-from stridewatch.schema.base import Name
-from stridewatch.schema.case import Case
 
 _TERM = re.compile(r"([\w. -]+?)(!?=)(.*)", re.DOTALL)
 
 
 class PatternError(InputError, ValueError):
     """A pattern that cannot be read."""
+
+
+class Case(Protocol):
+    op: str
+    impl: str
+    params: dict[str, Any]
+
+
+def spell(value: Any) -> str:
+    """A parameter's value as patterns and tables show it: `float16`, `0`, `[4096,4096]`."""
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), ensure_ascii=False)
 
 
 @dataclass(frozen=True)
@@ -75,9 +82,6 @@ def _term(word: str) -> Term:
     return Term(name, re.compile(fnmatch.translate(glob.replace("[", "[[]"))), operator == "!=")
 
 
-def _readable(text: str) -> str:
+def check_pattern(text: str) -> str:
     parse_pattern(text)
     return text
-
-
-PatternText = Annotated[Name, AfterValidator(_readable)]

@@ -5,33 +5,34 @@ import gzip
 import os
 import zlib
 from collections.abc import Iterator
+from io import BufferedIOBase
 from pathlib import Path
 from typing import BinaryIO
 
 from pydantic import ValidationError
 
-from stridewatch.errors import InputError, describe_invalid
+from stridewatch.errors import InputError, about, describe_invalid
 from stridewatch.schema.run import Run
 
-GZIP_MAGIC = b"\x1f\x8b"
 
-
-def read_bytes(path: Path) -> bytes:
-    """A file's content, unpacked if it is gzipped."""
+@contextlib.contextmanager
+def unpacked(path: Path) -> Iterator[BufferedIOBase]:
+    """A file's content, gzipped or not. A failure to read it raises an InputError, which does not name the file."""
     try:
-        data = path.read_bytes()
-        return gzip.decompress(data) if data.startswith(GZIP_MAGIC) else data
+        with path.open("rb") as file:
+            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{path} is cut short or damaged: {error}") from None
+        raise InputError(f"the file is cut short (truncated) or damaged: {error}") from None
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+        raise InputError(f"cannot read it: {error.strerror}") from None
 
 
 def read_run(path: Path) -> Run:
-    try:
-        return Run.model_validate_json(read_bytes(path))
-    except ValidationError as error:
-        raise InputError(f"{path} is not a valid run: {describe_invalid(error)}") from None
+    with about(path), unpacked(path) as file:
+        try:
+            return Run.model_validate_json(file.read())
+        except ValidationError as error:
+            raise InputError(f"not a valid run: {describe_invalid(error)}") from None
 
 
 def dump_run(run: Run) -> bytes:

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterable
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,11 +16,11 @@ from stridewatch.client import Client
 from stridewatch.errors import InputError, StridewatchError
 from stridewatch.importers.decoding.dates import parse_moment
 from stridewatch.importers.errors import quoted
-from stridewatch.importers.folders import Batch, read_all
+from stridewatch.importers.formats import FORMATS
 from stridewatch.importers.notes import Notes
-from stridewatch.importers.options import Options
+from stridewatch.importers.options import DecimalMark, Options
 from stridewatch.importers.placing import Placer
-from stridewatch.importers.registry import IMPORTERS
+from stridewatch.importers.reading import Batch, read_all
 from stridewatch.importers.report import describe_batch, plural
 from stridewatch.reports.plain import one_line
 from stridewatch.runfiles import dump_run
@@ -31,12 +30,7 @@ from stridewatch.units import Better
 
 _MEANING, _FILING, _SPELLING = "What the numbers mean", "Where they are filed", "How the file is spelled"
 _DIRECTIONS: dict[str, Better] = {"lower": "lower", "higher": "higher", "neither": "neither"}
-_FORMATS = ", ".join(importer.name for importer in IMPORTERS)
-
-
-class _Decimal(StrEnum):
-    point = "point"
-    comma = "comma"
+_FORMATS = ", ".join(FORMATS)
 
 
 def _flag(names: str, metavar: str | None, panel: str, text: str) -> Any:
@@ -68,7 +62,7 @@ def command(
     suite: Annotated[str | None, _flag("--suite", "NAME", _FILING, "The suite of every run.")] = None,
     environment: Annotated[str | None, _flag("--environment", "NAME", _FILING, "Keeps the series apart.")] = None,
     format_: Annotated[str | None, _flag("--format", "NAME", _SPELLING, f"Default: by content. {_FORMATS}.")] = None,
-    decimal: Annotated[_Decimal | None, _flag("--decimal", None, _SPELLING, "The decimal mark of a table.")] = None,
+    decimal: Annotated[DecimalMark | None, _flag("--decimal", None, _SPELLING, "The decimal mark of a table.")] = None,
     day_first: Annotated[
         bool | None, _flag("--day-first/--month-first", None, _SPELLING, "How to read 01/02/2024.")
     ] = None,
@@ -90,7 +84,7 @@ def command(
         device=_label(device, "--device"),
         environment=_label(environment, "--environment"),
         date=parse_moment(date, Notes(), day_first) if date else None,
-        decimal=None if decimal is None else "comma" if decimal is _Decimal.comma else "point",
+        decimal=decimal,
         day_first=day_first,
         encoding=encoding,
     )

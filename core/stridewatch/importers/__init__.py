@@ -1,5 +1,1 @@
-"""Other tools' results, as runs."""
-
-from stridewatch.importers.comparing import load_runs
-
-__all__ = ["load_runs"]
+"""Other tools' results, as runs: `decoding` a file, reading one of the `formats`, and `building` its runs."""

@@ -5,20 +5,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from stridewatch.errors import InputError
+from stridewatch.importers.building.results import ONLY_IMPORT, UNKNOWN_UNIT
 from stridewatch.importers.errors import NeedsFlag, quoted
 from stridewatch.importers.options import Options
 from stridewatch.importers.reading import Reading, read_file
 from stridewatch.importers.report import plural
-from stridewatch.importers.results import ONLY_IMPORT, UNKNOWN_UNIT
 from stridewatch.schema.run import Run
 
 _MOST_NOTES = 8
 _FLAGS = "These flags belong to `stridewatch import`: pass the file through `import --dry-run`, and compare its output."
-
-
-def load_runs(path: Path) -> list[Run]:
-    """The runs in a file of any supported format, Stridewatch's own included. There is at least one."""
-    return _read(path).runs
 
 
 def read_together(paths: Sequence[Path]) -> list[Reading]:

@@ -9,12 +9,12 @@ from uuid import UUID
 
 from stridewatch.ci.commit import current_commit
 from stridewatch.errors import InputError
-from stridewatch.git import read_commit
-from stridewatch.importers.commits import FULL_SHA
+from stridewatch.git import find_commit
+from stridewatch.importers.building.runs import at_commit
 from stridewatch.importers.errors import quoted
 from stridewatch.importers.notes import Notes
 from stridewatch.importers.reading import Reading
-from stridewatch.importers.runs import at_commit
+from stridewatch.repositories import is_sha
 from stridewatch.schema.run import Commit, Run
 
 
@@ -72,13 +72,10 @@ class Placer:
 
     @cached_property
     def _named(self) -> Commit | None:
-        try:
-            return read_commit(Path.cwd(), self.revision or "HEAD")
-        except InputError:
-            return None
+        return find_commit(Path.cwd(), self.revision or "HEAD")
 
     def _unknown_to_git(self, sha: str, run: Run, path: Path) -> Commit:
-        if not FULL_SHA.fullmatch(sha):
+        if not is_sha(sha.lower()):
             raise InputError(
                 f"--commit {quoted(sha)} is neither a full sha nor known to the current folder's repository"
             )

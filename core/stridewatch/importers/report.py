@@ -4,9 +4,8 @@ import statistics
 from collections.abc import Iterable, Iterator
 
 from stridewatch.cases import describe_case
-from stridewatch.importers.folders import Batch
 from stridewatch.importers.notes import Notes
-from stridewatch.importers.reading import Reading
+from stridewatch.importers.reading import Batch, Reading
 
 _FILES_SHOWN_SINGLY = 10
 _NOTES_SHOWN = 30

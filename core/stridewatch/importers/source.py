@@ -1,6 +1,5 @@
 """A file being imported, as each format's importer sees it."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -15,7 +14,6 @@ from stridewatch.importers.decoding.delimited import Layout, find_layout, read_d
 from stridewatch.importers.decoding.documents import find_documents
 from stridewatch.importers.decoding.tables import Table
 from stridewatch.importers.decoding.text import keyword, read_text, tidy
-from stridewatch.importers.drafts import Draft
 from stridewatch.importers.errors import Unrecognised
 from stridewatch.importers.notes import Notes
 from stridewatch.importers.options import Options, matches
@@ -36,7 +34,7 @@ class Source:
 
     @cached_property
     def text(self) -> str:
-        return read_text(self.path, self.notes, self.options.encoding)
+        return read_text(self.path, self.options.encoding)
 
     @cached_property
     def objects(self) -> list[dict[str, Any]]:
@@ -99,13 +97,6 @@ class Source:
     @cached_property
     def layout(self) -> Layout | None:
         return find_layout(self.text)
-
-
-@dataclass(frozen=True)
-class Importer:
-    name: str
-    recognises: Callable[[Source], bool]
-    read: Callable[[Source], Iterable[Draft]]
 
 
 def first_item(value: object) -> dict[str, Any]:

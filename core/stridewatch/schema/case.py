@@ -3,14 +3,17 @@
 import hashlib
 import json
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
+from stridewatch.patterns import check_pattern
 from stridewatch.schema.base import MAX_NAME, Name, Request
 
 MAX_PARAMS_LENGTH = 8_000
 MAX_PARAMS_DEPTH = 8
+
+PatternText = Annotated[Name, AfterValidator(check_pattern)]
 
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False).encode
 

@@ -7,10 +7,9 @@ from uuid import UUID
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from stridewatch.patterns import PatternText
 from stridewatch.repositories import check_repository, check_revision, check_suite, key_allows
 from stridewatch.schema.base import Amount, Label, Moment, Name, Reply, Request, Sha, Text
-from stridewatch.schema.case import Case
+from stridewatch.schema.case import Case, PatternText
 from stridewatch.schema.run import PostedRun
 
 MAX_LOG_CHUNK = 100_000

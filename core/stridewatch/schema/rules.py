@@ -4,8 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from stridewatch.patterns import PatternText
 from stridewatch.schema.base import Moment, Reply, Request, Text
+from stridewatch.schema.case import PatternText
 from stridewatch.schema.verdict import Kind
 
 

@@ -7,9 +7,8 @@ from uuid import UUID
 
 from pydantic import Field, model_validator
 
-from stridewatch.patterns import PatternText
 from stridewatch.schema.base import MAX_COUNT, Amount, Count, Label, Moment, Name, Number, Request, Sha, Text
-from stridewatch.schema.case import Case
+from stridewatch.schema.case import Case, PatternText
 from stridewatch.units import TIME, Better, parse_unit
 
 MAX_RESULTS = 50_000

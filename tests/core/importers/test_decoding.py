@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stridewatch.errors import InputError
-from stridewatch.importers import load_runs
+from stridewatch.importers.comparing import read_together
 from stridewatch.importers.decoding import text as text_module
 from stridewatch.importers.decoding.dates import parse_moment
 from stridewatch.importers.decoding.numbers import parse_number
@@ -35,6 +35,10 @@ SAVINGS = {
     "gzip": lambda text: gzip.compress(text.encode()),
     "fence": lambda text: f"```\n{text}\n```\n",
 }
+
+
+def load_runs(path):
+    return read_together([path])[0].runs
 
 
 def rewrite(text, change=lambda rows: rows, **dialect):
@@ -107,11 +111,23 @@ def test_liberties_in_json(read):
     assert reading.notes.counts["left out, values that are empty, NaN or infinite"] == 1
 
 
-def test_a_legacy_encoding_is_said_or_chosen(read):
-    text = "op,time_ms\nr\N{LATIN SMALL LETTER E WITH ACUTE}duire,1\n"
-    guessed = read(text.encode("cp1252"))
-    assert guessed.runs == read(text).runs == read(text.encode("mac-roman"), encoding="mac-roman").runs
-    assert any("--encoding" in line for line in guessed.notes.lines())
+@pytest.mark.parametrize(("name", "encoding"), [("\xb5op", "cp1252"), ("r\xe9duire", "mac-roman"), ("行列", "cp932")])
+def test_a_legacy_encoding_is_asked_for_and_never_guessed(read, name, encoding):
+    text = f"op,time_ms\n{name},1\n"
+    with pytest.raises(NeedsFlag, match="--encoding"):
+        read(text.encode(encoding))
+    assert read(text.encode(encoding), encoding=encoding).runs == read(text).runs
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("name", ["\xb1\xb0", "\u2713", "\xb5s", "矩阵"])
+def test_a_short_unicode_file_keeps_its_names(read, name, encoding):
+    assert read(f"op,time_ms\n{name},1\n".encode(encoding)).runs[0].results[0].case.op == name
+
+
+def test_broken_json_names_its_line(read):
+    with pytest.raises(InputError, match="line 3 is not valid JSON"):
+        read('[\n{"name": "a", "value": 1},\n{"name": "b" "value": 2}\n]')
 
 
 def test_an_ambiguous_number_names_its_line_and_flag(read):
@@ -178,7 +194,7 @@ def test_json_cut_anywhere_is_named_as_cut_short(read, name):
     ],
 )
 def test_a_table_cut_short(read, content):
-    with pytest.raises(CutShort):
+    with pytest.raises(InputError, match="cut short"):
         read(content)
 
 

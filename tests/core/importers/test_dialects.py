@@ -6,8 +6,8 @@ import pytest
 
 from stridewatch.errors import InputError
 from stridewatch.importers.errors import CutShort, NeedsFlag
-from stridewatch.importers.folders import read_all
 from stridewatch.importers.options import Options
+from stridewatch.importers.reading import read_all
 from stridewatch.importers.report import describe_batch
 from stridewatch.units import parse_unit
 from tests.core.importers import samples

@@ -9,10 +9,9 @@ import pytest
 
 from stridewatch.analysis.findings.judge import judge
 from stridewatch.errors import InputError
-from stridewatch.importers import load_runs
 from stridewatch.importers.comparing import read_together
 from stridewatch.importers.errors import NeedsFlag
-from stridewatch.importers.registry import IMPORTERS
+from stridewatch.importers.formats import FORMATS
 from stridewatch.units import parse_unit
 from tests.builders import H100, sha
 from tests.core.importers import samples
@@ -29,7 +28,7 @@ def said(reading):
     return "\n".join(reading.notes.lines())
 
 
-@pytest.mark.parametrize("name", [importer.name for importer in IMPORTERS])
+@pytest.mark.parametrize("name", FORMATS)
 def test_each_format_is_known_by_its_content(read, name):
     reading = read(samples.TEXTS[name])
     assert reading.format == name
@@ -124,7 +123,7 @@ def test_nvbench_samples_beside_the_file(read, save):
 
 def test_asv_with_its_index(save):
     save(samples.ASV_INDEX, "results/benchmarks.json")
-    (run,) = load_runs(save(samples.ASV, "results/box/a.json"))
+    (run,) = read_together([save(samples.ASV, "results/box/a.json")])[0].runs
     assert [(r.case.params, r.unit, r.direction, r.samples or r.status) for r in run.results] == [
         ({"n": 1, "order": "col"}, "s", "lower", "crashed"),
         ({"n": 1, "order": "row"}, "s", "lower", [0.5, 1.0, 1.5]),
@@ -280,7 +279,7 @@ def test_triton_asks_for_what_it_cannot_know(read, save):
     with pytest.raises(NeedsFlag, match="--inputs"):
         read(text)
     with pytest.raises(InputError, match="import --dry-run"):
-        load_runs(save(text))
+        read_together([save(text)])
     assert "--unit" in said(read(text, inputs=("N", "p")))
     settled = read(text, inputs=("N", "p"), units={None: "ms"}, reference="B")
     assert rows(settled)[0] == ("results", "a", {"n": 8, "p": 0.1}, "ms", [1.5])

@@ -45,6 +45,8 @@ class GitHub:
                 base_url=os.environ.get("GITHUB_API_URL") or "https://api.github.com",
                 headers=_HEADERS | {"Authorization": f"Bearer {token}"},
                 timeout=30,
+                follow_redirects=True,  # as for a renamed repository
+                event_hooks={"request": [self._stay_on_host]},
             )
         except httpx.InvalidURL as error:
             raise GitHubError(f"cannot use GITHUB_API_URL: {error}") from None
@@ -54,20 +56,18 @@ class GitHub:
 
     def send(self, method: str, path: str, body: Any = None, *, repeatable: bool = True) -> httpx.Response:
         """Rate limits are waited out. Outages are too, unless the request might then take effect twice."""
-        url, patience = httpx.URL(path), float(_LONGEST_WAIT)
+        patience = float(_LONGEST_WAIT)
         for attempt in range(_ATTEMPTS):
             wait: float | None = 2**attempt if repeatable else None
             try:
-                response = self._http.request(method, url, json=body)
+                response = self._http.request(method, path, json=body)
             except httpx.RequestError as error:
                 problem = f"cannot reach {self._http.base_url.host} ({error or type(error).__name__})"
             else:
                 if response.is_success:
                     return response
                 problem = f"GitHub answered {response.status_code}: {_message(response)}"
-                if response.next_request:
-                    url, wait = self._moved_to(response.next_request.url), 0
-                elif (limited := _rate_limit_wait(response, attempt)) is not None:
+                if (limited := _rate_limit_wait(response, attempt)) is not None:
                     wait, problem = limited, f"GitHub's rate limit lasts another {limited:.0f} s"
                 elif not response.is_server_error:
                     raise GitHubError(problem, response.status_code)
@@ -88,12 +88,9 @@ class GitHub:
             query = response.links["next"]["url"].partition("?")[2]
         raise GitHubError(f"{path} has more than {_MOST_PAGES} pages")
 
-    def _moved_to(self, url: httpx.URL) -> httpx.URL:
-        """A renamed repository redirects within the API."""
-        base = self._http.base_url
-        if (url.scheme, url.netloc) != (base.scheme, base.netloc):
-            raise GitHubError(f"GitHub redirected to {url.netloc.decode()}, where the token is not sent")
-        return url
+    def _stay_on_host(self, request: httpx.Request) -> None:
+        if (request.url.scheme, request.url.netloc) != (self._http.base_url.scheme, self._http.base_url.netloc):
+            raise GitHubError(f"GitHub redirected to {request.url.netloc.decode()}, where the token is not sent")
 
 
 def parse(shape: type[T], response: httpx.Response) -> T:

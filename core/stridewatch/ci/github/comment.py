@@ -2,8 +2,9 @@
 
 import hashlib
 import os
-from dataclasses import dataclass
 from http import HTTPStatus
+
+from pydantic import AliasPath, BaseModel, Field
 
 from stridewatch.ci.github.api import GitHub, GitHubError, parse
 from stridewatch.ci.outcome import Outcome
@@ -14,47 +15,36 @@ _LOGIN_VARIABLE = "STRIDEWATCH_GITHUB_LOGIN"
 _ACTIONS_LOGIN = "github-actions[bot]"
 
 
-@dataclass(frozen=True)
-class _User:
+class _User(BaseModel):
     login: str
 
 
-@dataclass(frozen=True)
-class _Comment:
+class _Comment(BaseModel):
     id: int
-    user: _User | None
+    author: str = Field("", validation_alias=AliasPath("user", "login"))
     body: str = ""
 
-    def is_by(self, login: str) -> bool:
-        return self.user is not None and self.user.login.lower() == login.lower()
 
-
-@dataclass(frozen=True)
-class _Head:
-    sha: str
-
-
-@dataclass(frozen=True)
-class _PullRequest:
-    head: _Head
+class _PullRequest(BaseModel):
+    head: str = Field(validation_alias=AliasPath("head", "sha"))
 
 
 def write_comment(github: GitHub, number: int, context: str, outcome: Outcome) -> str | None:
     """Each `context` has a comment of its own. Returns a warning, if there is one."""
-    head = parse(_PullRequest, github.send("GET", f"{github.repository}/pulls/{number}")).head.sha
+    head = parse(_PullRequest, github.send("GET", f"{github.repository}/pulls/{number}")).head
     if head != (outcome.head or outcome.sha):
         return f"the comment was left as it is, since pull request {number} has moved on to {head[:8]}"
     marker = f"<!-- stridewatch {hashlib.sha256(context.encode()).hexdigest()[:16]} -->"
     body = f"{marker}\n{to_markdown(outcome, _LONGEST_COMMENT - len(marker) - 1)}"
-    comments, login = f"{github.repository}/issues/{number}/comments", _own_login(github)
+    comments, login = f"{github.repository}/issues/{number}/comments", _own_login(github).lower()
     # Anyone can write the marker, and a token that may write can edit anyone's comment. The author settles it.
-    ours = [each for each in github.pages(_Comment, comments) if each.body.startswith(marker) and each.is_by(login)]
+    ours = [c for c in github.pages(_Comment, comments) if c.body.startswith(marker) and c.author.lower() == login]
     # Jobs that finish together can each make one. None of those may go stale.
     if [each for each in ours if _update(github, each, body)]:
         return None
     made = parse(_Comment, github.send("POST", comments, {"body": body}, repeatable=False))
-    if made.user and not made.is_by(login):
-        return f"set {_LOGIN_VARIABLE} to {made.user.login}, or each check will add another comment"
+    if made.author.lower() not in ("", login):
+        return f"set {_LOGIN_VARIABLE} to {made.author}, or each check will add another comment"
     return None
 
 

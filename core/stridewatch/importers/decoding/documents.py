@@ -1,5 +1,6 @@
-"""From text to JSON, with the liberties that benchmark tools and editors take."""
+"""From text to JSON. JSON5 covers what editors add: comments and trailing commas."""
 
+import io
 import json
 import re
 from typing import Any
@@ -8,15 +9,11 @@ from stridewatch.errors import InputError
 from stridewatch.importers.errors import CutShort
 from stridewatch.importers.notes import Notes
 
-_STRING = r'"(?:[^"\\]++|\\.)*+(?P<closed>")?'
-_COMMENT = r"//[^\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?"
-_STRUCTURE = re.compile(rf"{_STRING}|{_COMMENT}|[][{{}}]", re.DOTALL)
-_LIBERTY = re.compile(
-    rf"{_STRING}|(?P<drop>{_COMMENT}|,(?=(?:\s++|{_COMMENT})*+[]}}])|[\xa0\x00])|(?P<nan>-?\b(?i:nan)\b(?:\(ind\))?)|(?P<inf>\b(?i:inf)\b)",
-    re.DOTALL,
-)
+# C++ tools print `-nan` and `inf`, and Windows paths with bare backslashes. Strings and comments are stepped over.
+_TEXT = r""""(?:[^"\\]++|\\.)*+"?|'[^'\n]*+'?|//.*|/\*(?:[^*]++|\*(?!/))*+"""
+_PRINTF = re.compile(rf"(?P<text>{_TEXT})|(?P<nan>-?\b(?i:nan)\b(?:\(ind\))?)|\b(?i:inf)\b")
 _ESCAPE = re.compile(r'\\(["\\/bfnrt]|u[0-9a-fA-F]{4})?')
-_BETWEEN = re.compile(r"[\s;]*+")
+_CONTENT = re.compile(r"[^\s;\x00]")
 _TOOL_OUTPUT = re.compile(r'BENCHMARK_DATA|^ *"benchmarks": \[', re.MULTILINE)
 _START = re.compile(
     r"""^[ \t]*+
@@ -45,54 +42,46 @@ def find_documents(text: str, notes: Notes) -> list[Any]:
 
 
 def parse_documents(text: str, notes: Notes, first_line: int = 1) -> list[Any]:
-    """One document or several in a row. Comments, trailing commas, and bare `nan` and `inf` are taken."""
+    """One document or several in a row."""
     try:
-        try:
-            return _parse(text, notes)
-        except json.JSONDecodeError:
-            return _parse(_LIBERTY.sub(_repair, text), notes)
-    except json.JSONDecodeError as error:
-        if _left_open(text) and "\n" not in error.doc[error.pos :].strip():
-            last = first_line + text.rstrip().count("\n")
-            raise CutShort(f"the JSON that reaches line {last} is never closed") from None
-        raise InputError(f"line {first_line + error.lineno - 1} is not valid JSON: {error.msg.lower()}") from None
-    except RecursionError:
-        raise InputError("the JSON is nested too deeply") from None
+        return _json(text, notes)
+    except json.JSONDecodeError:
+        return _json5(_PRINTF.sub(_respell, text).rstrip("; \n\x00"), first_line)
     except ValueError:
         raise InputError("the JSON holds a number with thousands of digits") from None
 
 
-def _parse(text: str, notes: Notes) -> list[Any]:
-    repeats = 0
-
+def _json(text: str, notes: Notes) -> list[Any]:
     def to_dict(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        nonlocal repeats
-        merged = dict(pairs)
-        repeats += len(pairs) - len(merged)
+        if repeats := len(pairs) - len(merged := dict(pairs)):
+            notes.leave_out("values of a JSON key that its object repeats (the last one stands)", repeats)
         return merged
 
     decode = json.JSONDecoder(object_pairs_hook=to_dict, strict=False).raw_decode
     documents, position = [], 0
-    while (gap := _BETWEEN.match(text, position)) and gap.end() < len(text):
-        document, position = decode(text, gap.end())
+    while start := _CONTENT.search(text, position):
+        document, position = decode(text, start.start())
         documents.append(document)
-    notes.leave_out("values of a JSON key that its object repeats (the last one stands)", repeats)
     return documents
 
 
-def _repair(found: re.Match[str]) -> str:
-    if found["drop"]:
-        return "\n" * found[0].count("\n")
-    if found["nan"] or found["inf"]:
-        return "NaN" if found["nan"] else "Infinity"
-    # Older tools write Windows paths with their backslashes bare.
-    return _ESCAPE.sub(lambda escape: escape[0] if escape[1] else "\\\\", found[0])
+def _json5(text: str, first_line: int) -> list[Any]:
+    import pyjson5  # slow to load, and seldom needed
+
+    stream, documents = io.StringIO(text), list[Any]()
+    try:
+        while True:
+            documents.append(pyjson5.decode_io(stream, some=True))
+    except pyjson5.Json5DecoderException as error:
+        line = first_line + text.count("\n", 0, stream.tell() - 1)
+        if stream.read(1) or not isinstance(error, pyjson5.Json5EOF):
+            raise InputError(f"line {line} is not valid JSON") from None
+        if error.result is not None:
+            raise CutShort(f"the JSON that reaches line {line} is never closed") from None
+    return documents
 
 
-def _left_open(text: str) -> bool:
-    depth = 0
-    for token in _STRUCTURE.finditer(text):
-        if token[0][0] == '"' and not token["closed"]:
-            return True
-        depth += (token[0] in "[{") - (token[0] in "]}")
-    return depth > 0
+def _respell(found: re.Match[str]) -> str:
+    if found["text"]:
+        return _ESCAPE.sub(lambda escape: escape[0] if escape[1] else "\\\\", found[0])
+    return "NaN" if found["nan"] else "Infinity"

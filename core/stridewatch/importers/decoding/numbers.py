@@ -10,6 +10,7 @@ from pydantic import BeforeValidator
 from stridewatch.importers.decoding.text import tidy
 from stridewatch.importers.errors import quoted
 from stridewatch.importers.options import DecimalMark
+from stridewatch.units import known_unit
 
 LARGEST = 1e30
 
@@ -19,6 +20,7 @@ _GRAMMARS: dict[DecimalMark, re.Pattern[str]] = {
     "point": re.compile(_GRAMMAR.format(".", ","), re.ASCII),
     "comma": re.compile(_GRAMMAR.format(",", "."), re.ASCII),
 }
+_QUANTITY = re.compile(r"([-+\d.,eE]{0,40}\d) ?(\D{1,40})")
 _TO_PYTHON = {"point": str.maketrans("", "", ", '"), "comma": str.maketrans(",", ".", ". '")}
 
 
@@ -41,6 +43,12 @@ def whole_if_possible(number: float) -> int | float:
 
 def is_number(text: str) -> bool:
     return any(parse_number(text, mark) is not None for mark in _GRAMMARS)
+
+
+def split_quantity(cell: str) -> tuple[str, str | None]:
+    """The cell's number, still as text, and its unit. Any other cell comes back whole."""
+    found = None if is_number(cell) else _QUANTITY.fullmatch(cell)
+    return (found[1], found[2]) if found and is_number(found[1]) and known_unit(found[2]) else (cell, None)
 
 
 def evident_marks(texts: Iterable[str]) -> set[DecimalMark]:

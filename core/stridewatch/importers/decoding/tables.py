@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from stridewatch.errors import InputError
+from stridewatch.errors import InputError, about
 from stridewatch.importers.decoding.dates import evident_day_first, parse_moment
 from stridewatch.importers.decoding.numbers import LARGEST, evident_marks, is_blank, is_number, parse_number
 from stridewatch.importers.decoding.text import keyword
@@ -106,11 +106,9 @@ class Table:
         day_first = evident_day_first(cells) if self.options.day_first is None else self.options.day_first
         known: dict[str, datetime | None] = {}
         for place, cell in zip(self.places, cells, strict=True):
-            try:
-                if cell not in known:
+            if cell not in known:
+                with about(place):
                     known[cell] = None if is_blank(cell) else parse_moment(cell, self.notes, day_first)
-            except InputError as error:
-                raise type(error)(f"{place}: {error}") from None
         return [known[cell] for cell in cells]
 
     def _mark(self, column: Column) -> DecimalMark | None:

@@ -14,7 +14,7 @@ from stridewatch.importers.decoding.numbers import Figure, to_float
 from stridewatch.importers.drafts import Draft, Measurement, NamedCommit
 from stridewatch.importers.errors import quoted
 from stridewatch.importers.names import from_repr, named_device, take_impl
-from stridewatch.importers.source import Importer, Record, Source, first_item
+from stridewatch.importers.source import Record, Source, first_item
 from stridewatch.schema.run import MAX_RESULTS
 from stridewatch.units import BYTES, Better, parse_unit
 
@@ -55,11 +55,11 @@ def _is_companion(document: dict[str, Any]) -> bool:
     return _describes_benchmarks(document) or {"machine", "version", "os", "arch"} <= document.keys()
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     return {"commit_hash", "results"} <= source.first.keys() or _is_companion(source.first)
 
 
-def _read(source: Source) -> Iterator[Draft]:
+def read(source: Source) -> Iterator[Draft]:
     if _is_companion(source.first):
         source.notes.say("benchmarks.json and machine.json describe the result files beside them, and hold no results")
         return
@@ -166,6 +166,3 @@ def _unit(name: str, described: _Described | None) -> str | None:
     by_prefix = next((unit for prefix, unit in _UNITS_BY_PREFIX.items() if re.match(prefix, function)), None)
     stated = described.unit if described and described.unit != "unit" else None
     return by_prefix if stated is None or (by_prefix and parse_unit(stated) == parse_unit(by_prefix)) else stated
-
-
-IMPORTER = Importer("asv", _recognises, _read)

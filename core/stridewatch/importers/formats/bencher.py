@@ -10,9 +10,9 @@ from pydantic import ConfigDict, TypeAdapter
 from stridewatch.importers.decoding.numbers import LARGEST, Figure
 from stridewatch.importers.decoding.text import keyword
 from stridewatch.importers.drafts import Draft, Measurement
+from stridewatch.importers.formats.plain_table.nesting import is_nested_row
 from stridewatch.importers.names import split_unit, take_impl
-from stridewatch.importers.nesting import is_nested_row
-from stridewatch.importers.source import Importer, Record, Source, first_item
+from stridewatch.importers.source import Record, Source, first_item
 
 _BUILT_IN_UNITS = {"latency": "ns", "throughput": "op/s", "build_time": "s", "file_size": "B"}
 
@@ -37,7 +37,7 @@ class _Variant(Record):
     measures: dict[str, _Metric]
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     # A row of a plain table may hold `metrics` of the same shape as a benchmark's measures.
     return not is_nested_row(source.first) and any(
         "measures" in first_item(item) if isinstance(item, list) else "value" in first_item(item)
@@ -45,7 +45,7 @@ def _recognises(source: Source) -> bool:
     )
 
 
-def _read(source: Source) -> Iterator[Draft]:
+def read(source: Source) -> Iterator[Draft]:
     measurements = []
     for document in source.objects:
         listed = {
@@ -74,6 +74,3 @@ def _measure(name: str, variant: _Variant, source: Source) -> Iterator[Measureme
             named = f"{measurement.metric}.{statistic}"
             if not has_value or source.wants(named):
                 yield replace(measurement, samples=[value], metric=named)
-
-
-IMPORTER = Importer("bencher-bmf", _recognises, _read)

@@ -3,21 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pydantic import Field
+from pydantic import AliasPath, Field
 
 from stridewatch.importers.decoding.numbers import Figure
 from stridewatch.importers.drafts import Draft, Measurement, NamedCommit
-from stridewatch.importers.source import Importer, Record, Source
+from stridewatch.importers.source import Record, Source
 
 
 class _Duration(Record):
     secs: Figure
     nanos: Figure
-
-
-class _System(Record):
-    cpus: list[str] = Field(default_factory=list)
-    gpus: list[str] = Field(default_factory=list)
 
 
 class _Record(Record):
@@ -31,17 +26,18 @@ class _Record(Record):
     durations: list[_Duration] | None = Field(None, alias="rawDurations")
     commit: str | None = Field(None, alias="gitHash")
     version: str | None = Field(None, alias="burnVersion")
-    system: _System | None = Field(None, alias="systemInfo")
+    cpus: list[str] = Field([], validation_alias=AliasPath("systemInfo", "cpus"))
+    gpus: list[str] = Field([], validation_alias=AliasPath("systemInfo", "gpus"))
     timestamp: str | None = None
     flops: int | None = None
     bytes: int | None = None
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     return "rawDurations" in source.first or {"gitHash", "numSamples"} <= source.first.keys()
 
 
-def _read(source: Source) -> Iterator[Draft]:
+def read(source: Source) -> Iterator[Draft]:
     drafts: dict[tuple[str | None, ...], Draft] = {}
     for record in map(_Record.model_validate, source.objects):
         device = _device(record)
@@ -63,8 +59,7 @@ def _read(source: Source) -> Iterator[Draft]:
 
 def _device(record: _Record) -> str | None:
     """`Cuda(0)` names no model. The machine's hardware does, where it is of one model."""
-    system = record.system or _System()
-    models = set(system.cpus if "cpu" in (record.device or "").lower() else system.gpus)
+    models = set(record.cpus if "cpu" in (record.device or "").lower() else record.gpus)
     hardware = {model for model in models if "llvmpipe" not in model}
     return hardware.pop() if len(hardware) == 1 else None
 
@@ -78,6 +73,3 @@ def _measure(record: _Record) -> Measurement:
         params["device"] = record.device
     params = {name: value for name, value in params.items() if value}
     return Measurement(record.name, samples, "us", record.backend, params, flops=record.flops, bytes=record.bytes)
-
-
-IMPORTER = Importer("burn-bench", _recognises, _read)

@@ -12,7 +12,7 @@ from stridewatch.importers.decoding.numbers import Figure, parse_number
 from stridewatch.importers.drafts import Draft, Measurement
 from stridewatch.importers.errors import CutShort, quoted
 from stridewatch.importers.names import from_repr
-from stridewatch.importers.source import Importer, Record, Source, first_item
+from stridewatch.importers.source import Record, Source, first_item
 
 _IMPL = "flag_gems"
 _LOGGED = re.compile(r"^[^{\n]{0,200}?\bINFO\b[^{\n]{0,200}(\{.*)", re.MULTILINE)
@@ -50,7 +50,7 @@ class _Record(Record):
     failure: str | None = None
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     if _is_log(source):
         return '"op_name"' in source.text or "Benchmark record logger" in source.text
     if _HEADING.search(source.text):
@@ -69,7 +69,7 @@ def _is_log(source: Source) -> bool:
     return not _HEADING.search(text) or any('"op_name"' in logged for logged in _LOGGED.findall(text))
 
 
-def _read(source: Source) -> Iterator[Draft]:
+def read(source: Source) -> Iterator[Draft]:
     records = (
         _logged(source) if _is_log(source) else _printed(source) if _HEADING.search(source.text) else _saved(source)
     )
@@ -195,6 +195,3 @@ def _measure(record: _Record, row: _Row, source: Source) -> Iterator[Measurement
     ):
         if value > 0 and source.wants(metric):
             yield replace(gems, impl=impl, metric=metric, unit=unit, samples=[value])
-
-
-IMPORTER = Importer("flaggems", _recognises, _read)

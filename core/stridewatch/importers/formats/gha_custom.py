@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
-from stridewatch.importers.columns import DESCRIPTIVE_KEYS
 from stridewatch.importers.decoding.numbers import Figure
 from stridewatch.importers.drafts import Draft, Measurement
-from stridewatch.importers.source import Importer, Record, Source
+from stridewatch.importers.formats.plain_table.columns import DESCRIPTIVE_KEYS
+from stridewatch.importers.source import Record, Source
 from stridewatch.units import Better
 
 TIMER = "github-action-benchmark"
@@ -34,7 +34,7 @@ class _File(Record):
     entries: list[Bench]
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     """Further keys are the parameters of a plain table, where they tell entries apart or stand in JSON Lines."""
     if not (source.objects and {"name", "value"} <= source.first.keys()) or source.keys & DESCRIPTIVE_KEYS:
         return False
@@ -42,11 +42,8 @@ def _recognises(source: Source) -> bool:
     return source.keys <= _KEYS or (distinct and not source.text.lstrip().startswith("{"))
 
 
-def _read(source: Source) -> Iterator[Draft]:
+def read(source: Source) -> Iterator[Draft]:
     entries = _File.model_validate({"entries": source.objects}).entries
     if others := sorted(source.keys - _KEYS):
         source.notes.warn(f"keys that were ignored: {', '.join(others[:12])}; --format table reads them as parameters")
     yield Draft("custom", TIMER, [entry.measure(source) for entry in entries])
-
-
-IMPORTER = Importer("gha-custom", _recognises, _read)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from stridewatch.importers.decoding.numbers import Figure
 from stridewatch.importers.drafts import Draft, Measurement, NamedCommit
 from stridewatch.importers.formats.gha_custom import TIMER, Bench
-from stridewatch.importers.source import Importer, Record, Source
+from stridewatch.importers.source import Record, Source
 from stridewatch.units import Better
 
 _DIRECTIONS: dict[str | None, Better] = {"customBiggerIsBetter": "higher", "customSmallerIsBetter": "lower"}
@@ -37,12 +37,12 @@ class _File(Record):
     entries: dict[str, list[_Entry]]
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     entries = source.first.get("entries")
     return isinstance(entries, dict) and ("lastUpdate" in source.first or '"benches"' in source.text)
 
 
-def _read(source: Source) -> Iterator[Draft]:
+def read(source: Source) -> Iterator[Draft]:
     for file in map(_File.model_validate, source.objects):
         if not any(file.entries.values()):
             source.notes.say("the history has no entries")
@@ -72,6 +72,3 @@ def _measurements(entry: _Entry, source: Source) -> Iterator[Measurement]:
             measurement = bench.measure(source)
             better = measurement.better or _DIRECTIONS.get(entry.tool)
             yield replace(measurement, better=better, spread=statistic in ("stddev", "cv", "RMS"))
-
-
-IMPORTER = Importer("gha-data-js", _recognises, _read)

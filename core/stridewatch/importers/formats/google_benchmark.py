@@ -14,7 +14,7 @@ from stridewatch.importers.decoding.tables import Table, cell_value
 from stridewatch.importers.drafts import Draft, Measurement
 from stridewatch.importers.errors import Unrecognised
 from stridewatch.importers.names import named_device, shorten, split_unit, take_impl
-from stridewatch.importers.source import Importer, Record, Source, first_item
+from stridewatch.importers.source import Record, Source, first_item
 from stridewatch.schema.run import Status
 
 _AGGREGATE = re.compile(r"(.+)_(mean|median|stddev|cv|BigO|RMS)")
@@ -55,7 +55,7 @@ class _File(Record):
     benchmarks: list[_Row]
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     if "benchmarks" in source.first:
         return "context" in source.first or "real_time" in first_item(source.first["benchmarks"])
     return source.keys >= _COLUMNS or _is_console(source)
@@ -65,7 +65,7 @@ def _is_console(source: Source) -> bool:
     return not (source.objects or source.keys >= _COLUMNS) and bool(_CONSOLE.search(source.text))
 
 
-def _read(source: Source) -> Iterator[Draft]:
+def read(source: Source) -> Iterator[Draft]:
     if _is_console(source):
         raise Unrecognised(
             "this is Google Benchmark's console text, whose times are rounded: "
@@ -179,6 +179,3 @@ def _split_name(name: str) -> tuple[str, dict[str, Any]]:
             break
         parts.pop()
     return "/".join(parts), params
-
-
-IMPORTER = Importer("google-benchmark", _recognises, _read)

@@ -8,14 +8,14 @@ from stridewatch.importers.decoding.documents import parse_documents
 from stridewatch.importers.decoding.tables import Table
 from stridewatch.importers.drafts import Draft, Measurement
 from stridewatch.importers.names import from_repr
-from stridewatch.importers.source import Importer, Source
+from stridewatch.importers.source import Source
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     return len({"kernel_name", "kernel_provider", "kernel_operation_mode", "y_value_50"} & source.keys) >= 3
 
 
-def _read(source: Source) -> Iterator[Draft]:
+def read(source: Source) -> Iterator[Draft]:
     table = source.table
     gpus, versions = table.labels(table.find("gpu_name")), table.texts(table.find("liger_version"))
     times = table.moments(table.find("timestamp"))
@@ -65,6 +65,3 @@ def _config(text: str, table: Table, place: str) -> dict[str, Any]:
     if config is not None and not isinstance(config, dict):
         raise InputError(f"{place}: extra_benchmark_config_str is not a JSON object")
     return config or {}
-
-
-IMPORTER = Importer("liger-kernel", _recognises, _read)

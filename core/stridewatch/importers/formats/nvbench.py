@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import PureWindowsPath
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BeforeValidator, Field
+from pydantic import AliasPath, BeforeValidator, Field
 
 from stridewatch.errors import InputError
 from stridewatch.importers.decoding.numbers import to_float
@@ -18,7 +18,7 @@ from stridewatch.importers.decoding.text import MAX_BYTES
 from stridewatch.importers.drafts import Draft, Measurement
 from stridewatch.importers.errors import quoted
 from stridewatch.importers.names import take_impl
-from stridewatch.importers.source import Importer, Record, Source, first_item
+from stridewatch.importers.source import Record, Source, first_item
 
 ItemT = TypeVar("ItemT")
 
@@ -68,26 +68,22 @@ class _Device(Record):
     name: str
 
 
-class _Meta(Record):
-    argv: list[str] = Field(default_factory=list)
-
-
 class _File(Record):
-    meta: _Meta = Field(default_factory=_Meta)
+    program: str = Field("", validation_alias=AliasPath("meta", "argv", 0))
     devices: _Listed[_Device] = Field(default_factory=list)
     benchmarks: _Listed[_Benchmark]
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     return "benchmarks" in source.first and (
         "devices" in source.first or "states" in first_item(source.first["benchmarks"])
     )
 
 
-def _read(source: Source) -> Iterator[Draft]:
+def read(source: Source) -> Iterator[Draft]:
     for file in map(_File.model_validate, source.objects):
         models: dict[int | None, str] = {device.id: device.name for device in file.devices}
-        suite = PureWindowsPath(file.meta.argv[0]).name.removesuffix(".exe") if file.meta.argv else ""
+        suite = PureWindowsPath(file.program).name.removesuffix(".exe")
         by_device: dict[int | None, list[Measurement]] = {}
         for benchmark in file.benchmarks:
             for state in benchmark.states:
@@ -156,6 +152,3 @@ def _sample_times(summaries: dict[str, dict[str, Any]], source: Source) -> list[
         "states read by their mean, since their --jsonbin samples are not whole and beside the file", weighty=True
     )
     return []
-
-
-IMPORTER = Importer("nvbench", _recognises, _read)

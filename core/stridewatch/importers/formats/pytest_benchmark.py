@@ -12,7 +12,7 @@ from pydantic import Field
 from stridewatch.importers.decoding.numbers import Figure
 from stridewatch.importers.drafts import Draft, Measurement, NamedCommit
 from stridewatch.importers.names import named_device, plain, take_impl
-from stridewatch.importers.source import Importer, Record, Source, first_item
+from stridewatch.importers.source import Record, Source, first_item
 
 _OTHER_METRICS = {"min": "s", "max": "s", "mean": "s", "ops": "op/s"}
 _LONGEST_PARAMS = 500
@@ -63,7 +63,7 @@ class _File(Record):
     version: str | None = None
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     benchmarks = source.first.get("benchmarks")
     if not isinstance(benchmarks, list):
         return False
@@ -74,7 +74,7 @@ def _recognises(source: Source) -> bool:
     return own or "machine_info" in source.first or ("stats" in first and "fullname" in first)
 
 
-def _read(source: Source) -> Iterator[Draft]:
+def read(source: Source) -> Iterator[Draft]:
     for file in map(_File.model_validate, source.objects):
         by_gpu: dict[str | None, list[_Benchmark]] = defaultdict(list)
         for benchmark in file.benchmarks:
@@ -138,6 +138,3 @@ def _params(benchmark: _Benchmark) -> dict[str, Any]:
 
 def _identity(benchmark: _Benchmark) -> str:
     return json.dumps([benchmark.test.partition("[")[0], _params(benchmark)])
-
-
-IMPORTER = Importer("pytest-benchmark", _recognises, _read)

@@ -12,7 +12,7 @@ from stridewatch.importers.decoding.tables import Column, Table, fold, folded_na
 from stridewatch.importers.drafts import Draft, Measurement
 from stridewatch.importers.errors import NeedsFlag, quoted
 from stridewatch.importers.names import looks_like_impl, names_a_metric, split_unit
-from stridewatch.importers.source import Importer, Source
+from stridewatch.importers.source import Source
 from stridewatch.units import TIME, parse_unit
 
 # The last group in brackets, which may hold one of its own: `Torch (JIT) (time (ms))`.
@@ -20,11 +20,11 @@ _LABELLED = re.compile(r"(.+) \(((?:[^()]|\([^()]*\))*)\)")
 _PLAIN_TIMES = ("ms", "us", "\N{MICRO SIGN}s", "\N{GREEK SMALL LETTER MU}s", "ns", "sec", "seconds")
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     return not source.objects and source.layout is not None and source.layout.regular and source.layout.has_numbers
 
 
-def _read(source: Source) -> Iterator[Draft]:
+def read(source: Source) -> Iterator[Draft]:
     table = source.table
     inputs = _inputs(table, source)
     names = folded_names([column.title for column in inputs])
@@ -149,6 +149,3 @@ def _series(columns: list[Column], source: Source) -> list[Column]:
         else:
             series.append(column)
     return series
-
-
-IMPORTER = Importer("triton-perf-report", _recognises, _read)

@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from stridewatch.cases import spell
 from stridewatch.errors import InputError
 from stridewatch.importers.drafts import Measurement
 from stridewatch.importers.errors import quoted
 from stridewatch.importers.names import impl_name, plain, shorten, sizes_apart
 from stridewatch.importers.notes import Notes
 from stridewatch.importers.options import Options, by_name
+from stridewatch.patterns import spell
 from stridewatch.schema.case import Case
 from stridewatch.schema.run import MAX_SAMPLES, Result
 from stridewatch.units import TIME, Better, parse_unit

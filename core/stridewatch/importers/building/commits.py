@@ -1,21 +1,18 @@
 """The commit that a file names, completed from the checkout only where the file says too little."""
 
-import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from stridewatch.errors import InputError
-from stridewatch.git import read_commit
+from stridewatch.git import find_commit
 from stridewatch.importers.decoding.text import tidy
 from stridewatch.importers.drafts import NamedCommit
 from stridewatch.importers.errors import quoted
 from stridewatch.importers.names import shorten
 from stridewatch.importers.notes import Notes
+from stridewatch.repositories import is_sha
 from stridewatch.schema.run import Commit
-
-FULL_SHA = re.compile(r"[0-9a-fA-F]{40}|[0-9a-fA-F]{64}")
 
 _NO_COMMIT = {"", "unknown", "unversioned", "none", "null", "n/a"}
 _NO_BRANCH = {"", "HEAD", "(detached head)", "(unknown)"}
@@ -41,21 +38,15 @@ class CommitFinder:
         }
         stated = {name: value for name, value in stated.items() if value}
         self.notes.count("runs measured with uncommitted changes", named.dirty)
-        if FULL_SHA.fullmatch(sha) and time:
+        if is_sha(sha.lower()) and time:
             if named.time is None:
                 self.notes.say("the file does not say when its commit was made, so the time of measuring stands in")
             return Commit(sha=sha, time=time, **stated)
-        if known := self._look_up(sha):
+        if sha not in self._from_git:
+            self._from_git[sha] = find_commit(Path.cwd(), sha)
+        if known := self._from_git[sha]:
             return known.model_copy(update=stated)
-        lack = "has no date (pass --date)" if FULL_SHA.fullmatch(sha) else "is not a full sha"
+        lack = "has no date (pass --date)" if is_sha(sha.lower()) else "is not a full sha"
         self.unplaced[sha] = f"the commit {quoted(sha)} {lack}, and the current folder's repository does not have it"
         self.notes.count("runs whose commit needs a full sha and a date, or a checkout that has it")
         return None
-
-    def _look_up(self, revision: str) -> Commit | None:
-        if revision not in self._from_git:
-            try:
-                self._from_git[revision] = read_commit(Path.cwd(), revision) if len(revision) < 256 else None
-            except InputError:
-                self._from_git[revision] = None
-        return self._from_git[revision]

@@ -8,17 +8,15 @@ import uuid
 from typing import Any
 
 from stridewatch.errors import InputError
-from stridewatch.importers.commits import CommitFinder
+from stridewatch.importers.building.commits import CommitFinder
+from stridewatch.importers.building.results import ResultBuilder
 from stridewatch.importers.decoding.tables import fold
 from stridewatch.importers.drafts import Draft
 from stridewatch.importers.errors import quoted
 from stridewatch.importers.names import device_kind, impl_name, likely_reference, shorten
 from stridewatch.importers.notes import Notes
 from stridewatch.importers.options import Options
-from stridewatch.importers.results import ResultBuilder
 from stridewatch.schema.run import MAX_RESULTS, Commit, Device, Result, Run
-
-UNKNOWN_DEVICE = "unknown"
 
 _NAMESPACE = uuid.UUID("7d0c5b1e-52f4-4b0a-9d57-6c1f3e8a2b94")
 _MAX_FILTERS = 1_000
@@ -81,7 +79,7 @@ def _device(draft: Draft, options: Options, notes: Notes) -> Device:
         if options.device:
             notes.count("runs that keep the device which the file names, whatever --device says")
     else:
-        model = kind = UNKNOWN_DEVICE
+        model = kind = "unknown"
         notes.say("the file names no device model; pass --device, or results from different GPUs will share a series")
     card = _label(draft.card)
     return Device(kind=kind, model=model, uuid=card) if card else Device(kind=kind, model=model)

@@ -7,7 +7,14 @@ from dataclasses import replace
 from typing import Any
 
 from stridewatch.errors import InputError
-from stridewatch.importers.columns import (
+from stridewatch.importers.decoding.delimited import read_records
+from stridewatch.importers.decoding.documents import parse_documents
+from stridewatch.importers.decoding.numbers import is_blank, split_quantity, to_float
+from stridewatch.importers.decoding.tables import Column, Table, fold, folded_names
+from stridewatch.importers.decoding.text import keyword, tidy
+from stridewatch.importers.drafts import Draft, Measurement, NamedCommit
+from stridewatch.importers.errors import quoted
+from stridewatch.importers.formats.plain_table.columns import (
     DIRECTIONS,
     ROLES,
     STATUSES,
@@ -18,17 +25,9 @@ from stridewatch.importers.columns import (
     find_primary,
     find_roles,
 )
-from stridewatch.importers.decoding.delimited import read_records
-from stridewatch.importers.decoding.documents import parse_documents
-from stridewatch.importers.decoding.numbers import is_blank, to_float
-from stridewatch.importers.decoding.quantities import split_quantity
-from stridewatch.importers.decoding.tables import Column, Table, fold, folded_names
-from stridewatch.importers.decoding.text import keyword, tidy
-from stridewatch.importers.drafts import Draft, Measurement, NamedCommit
-from stridewatch.importers.errors import quoted
+from stridewatch.importers.formats.plain_table.nesting import flatten
 from stridewatch.importers.names import IMPL_KEYS, looks_like_impl, names_a_metric, shorten, split_unit, take_impl
-from stridewatch.importers.nesting import flatten
-from stridewatch.importers.source import Importer, Source, first_item
+from stridewatch.importers.source import Source, first_item
 
 _RIGHT = {"true", "t", "yes", "y", "1", "ok", "pass", "passed", "success", "correct", "match"}
 _RIGHT |= {"\N{CHECK MARK}", "\N{HEAVY CHECK MARK}", "\N{WHITE HEAVY CHECK MARK}"}
@@ -36,7 +35,7 @@ _WRONG = {"false", "f", "no", "n", "0", "fail", "failed", "incorrect", "wrong", 
 _WRONG |= {"\N{BALLOT X}", "\N{HEAVY BALLOT X}", "\N{CROSS MARK}"}
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     titles = source.titles
     if source.objects:
         rows = flatten(source.objects[:100]).rows[:100]
@@ -67,7 +66,7 @@ def _table(source: Source) -> tuple[Table, set[str]]:
     return read_records(flat.rows, source.options, source.notes), set(map(tidy, flat.measured))
 
 
-def _read(source: Source) -> Iterator[Draft]:
+def read(source: Source) -> Iterator[Draft]:
     table, figures = _table(source)
     inputs = None if source.options.inputs is None else [table.require(name) for name in source.options.inputs]
     roles = find_roles(table, inputs or [])
@@ -189,6 +188,3 @@ def _drafts(table: Table, roles: dict[str, Column], source: Source) -> Iterator[
             )
         drafts[key].time = min(filter(None, [drafts[key].time, date]), default=None)
         yield drafts[key]
-
-
-IMPORTER = Importer("table", _recognises, _read)

@@ -2,8 +2,7 @@
 
 import re
 
-from stridewatch.importers.decoding.numbers import is_blank, is_number
-from stridewatch.importers.decoding.quantities import split_quantity
+from stridewatch.importers.decoding.numbers import is_blank, is_number, split_quantity
 from stridewatch.importers.decoding.tables import Column, Table
 from stridewatch.importers.decoding.text import keyword
 from stridewatch.importers.errors import NeedsFlag, quoted

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from stridewatch.importers.columns import ROLES, VALUE_KEYS, base_name
 from stridewatch.importers.decoding.text import keyword
+from stridewatch.importers.formats.plain_table.columns import ROLES, VALUE_KEYS, base_name
 from stridewatch.importers.names import split_unit
 
 Row = dict[str, Any]

@@ -1,0 +1,1 @@
+"""From the drafts of an importer to checked runs."""

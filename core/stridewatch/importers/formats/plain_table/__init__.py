@@ -1,0 +1,1 @@
+"""A table of no particular tool."""
