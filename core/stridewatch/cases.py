@@ -6,10 +6,12 @@ The parameter `layout` is `contiguous`, or names the operands that are not: `inp
 
 from collections.abc import Callable, Mapping
 from functools import wraps
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from stridewatch.patterns import spell
-from stridewatch.schema.case import Case
+
+if TYPE_CHECKING:
+    from stridewatch.schema.case import Case
 
 T = TypeVar("T")
 
@@ -17,12 +19,12 @@ CONTIGUOUS = "contiguous"
 _ARRANGEMENTS = frozenset({"layout", "layouts", "strides", "dim", "dims", "axis", "perm", "permutation"})
 
 
-def once_a_case(compute: Callable[[Case], T]) -> Callable[[Case], T]:
+def once_a_case(compute: Callable[["Case"], T]) -> Callable[["Case"], T]:
     """Keep a function's answer on the case, as its id is kept. The service shares cases between a suite's runs."""
     name = f"_{compute.__name__}"
 
     @wraps(compute)
-    def kept(case: Case) -> T:
+    def kept(case: "Case") -> T:
         answers: dict[str, T] = case.__dict__
         if name not in answers:
             answers[name] = compute(case)
@@ -41,7 +43,7 @@ def layout_label(layouts: Mapping[str, str]) -> str:
     return ",".join(f"{name}={layout}" for name, layout in layouts.items() if layout != CONTIGUOUS) or CONTIGUOUS
 
 
-def operand_layouts(case: Case) -> dict[str, str]:
+def operand_layouts(case: "Case") -> dict[str, str]:
     """The operands that are not contiguous, with their layouts. A bare layout name stands for `all`."""
     label = case.params.get("layout", CONTIGUOUS)
     if isinstance(label, dict):
@@ -59,7 +61,7 @@ def describe_params(params: Mapping[str, Any]) -> str:
 
 
 @once_a_case
-def describe_case(case: Case) -> str:
+def describe_case(case: "Case") -> str:
     """A case in a few words: `index_add [triton] (4096x4096, float16, dim 0, contiguous)`."""
     params = describe_params(case.params)
     return f"{case.op} [{case.impl}]" + (f" ({params})" if params else "")

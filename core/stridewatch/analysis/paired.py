@@ -13,9 +13,6 @@ import numpy as np
 from scipy.special import stdtrit
 
 from stridewatch.analysis.gate.assessing import MIN_CHANGE
-from stridewatch.schema.fleet import PairedCase
-from stridewatch.units import TIME, format_value
-from stridewatch.wording import amount, counted
 
 LOOKS = (4, 8, 12, 16, 24, 32)
 FALSE_ALARMS = 0.01  # for a whole comparison, over all its cases and looks
@@ -67,15 +64,3 @@ def estimate_change(base: Sequence[float], head: Sequence[float], threshold: flo
         decision = "unchanged"
     margin = min(reach(0.025), 30)
     return Estimate(decision, math.exp(mean), (math.exp(mean - margin), math.exp(mean + margin)))
-
-
-def describe_paired(paired: PairedCase) -> str:
-    """`2.1% slower (10.2 us against 10.0 us, in eight pairs of processes)`."""
-    if not (paired.ratio and paired.interval and paired.base_us and paired.head_us):
-        return {"incorrect": "wrong", "crashed": "crashing"}.get(paired.change, "not timed at both commits")
-    low, high = paired.interval
-    words = {"unchanged": "unchanged", "undecided": f"too noisy to tell, at {low:.3f}x to {high:.3f}x"}
-    times = f"{format_value(paired.head_us, TIME)} against {format_value(paired.base_us, TIME)}"
-    return (
-        f"{words.get(paired.change) or amount(paired.ratio)} ({times}, in {counted(paired.pairs, 'pair')} of processes)"
-    )

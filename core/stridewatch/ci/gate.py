@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
-from stridewatch.ci.outcome import JudgedRun, Outcome
 from stridewatch.ci.subject import Subject
 from stridewatch.client import Client
 from stridewatch.errors import InputError, ServiceUnreachable, StridewatchError
+from stridewatch.reports.outcome import JudgedRun, Outcome
 from stridewatch.schema.fleet import JobInfo
 from stridewatch.schema.listing import RunInfo
 from stridewatch.wording import counted

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from rich.console import Console
 
-from stridewatch.ci.outcome import Outcome
 from stridewatch.reports.markdown import to_markdown
+from stridewatch.reports.outcome import Outcome
 from stridewatch.reports.plain import one_line
 from stridewatch.reports.text import print_outcome
 

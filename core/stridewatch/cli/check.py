@@ -11,7 +11,6 @@ import typer
 from stridewatch.ci import log
 from stridewatch.ci.gate import Gate
 from stridewatch.ci.github.reporter import Reporter, context_of
-from stridewatch.ci.outcome import Outcome
 from stridewatch.ci.subject import find_subject
 from stridewatch.cli.main import COULD_NOT_TELL
 from stridewatch.cli.options import JsonOption, ProjectOption, StrictOption, UrlOption
@@ -20,6 +19,7 @@ from stridewatch.errors import StridewatchError
 from stridewatch.reports.json_report import to_json
 from stridewatch.reports.junit import to_junit
 from stridewatch.reports.markdown import to_markdown
+from stridewatch.reports.outcome import Outcome
 from stridewatch.reports.terminal import exit_code
 from stridewatch.reports.text import to_text
 

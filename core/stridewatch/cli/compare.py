@@ -62,7 +62,7 @@ def _together(runs: list[Run], verdicts: list[Verdict]) -> Verdict:
     several_devices = len({run.device.model for run in runs}) > 1
     for run, verdict in zip(runs, verdicts, strict=True):
         for finding in verdict.findings + verdict.doubts if several_devices else ():
-            finding.message = f"On {run.device.model}, {finding.message}"
+            finding.device = run.device.model
     findings = sorted((finding for verdict in verdicts for finding in verdict.findings), key=lambda f: not f.fails)
     doubts = [doubt for verdict in verdicts for doubt in verdict.doubts]
     notes = list(dict.fromkeys(note for verdict in verdicts for note in verdict.notes))

@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from stridewatch.ci.outcome import JudgedRun, Outcome
+from stridewatch.reports.outcome import JudgedRun, Outcome
 from stridewatch.schema.base import Reply
 from stridewatch.schema.listing import RunInfo
 from stridewatch.schema.verdict import BaselineRef, Finding, VerdictStatus
@@ -30,17 +30,21 @@ class CheckReport(Reply):
 
 
 def to_json(outcome: Outcome) -> str:
-    findings = [RunFinding(**dict(f), run_id=each.info.id) for each in outcome.runs for f in each.verdict.findings]
+    findings = [_of(each, f) for each in outcome.runs for f in each.verdict.findings]
     report = CheckReport(
         status=outcome.status,
         commit=outcome.sha,
         findings=sorted(findings, key=lambda finding: not finding.fails),
-        doubts=[RunFinding(**dict(d), run_id=each.info.id) for each in outcome.runs for d in each.verdict.doubts],
+        doubts=[_of(each, d) for each in outcome.runs for d in each.verdict.doubts],
         notes=outcome.notes,
         confirming=outcome.confirming,
         runs=[_checked(each) for each in outcome.runs],
     )
     return report.model_dump_json() + "\n"
+
+
+def _of(each: JudgedRun, finding: Finding) -> RunFinding:
+    return RunFinding(**dict(finding), message=finding.message, run_id=each.info.id)
 
 
 def _checked(each: JudgedRun) -> CheckedRun:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from stridewatch.cases import describe_case
-from stridewatch.ci.outcome import JudgedRun, Outcome
+from stridewatch.reports.outcome import JudgedRun, Outcome
 from stridewatch.reports.plain import one_line
 from stridewatch.schema.verdict import Finding
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from stridewatch.analysis.findings.grouping import group
-from stridewatch.ci.outcome import JudgedRun, Outcome
 from stridewatch.reports.markup import code_block, escape, link
+from stridewatch.reports.outcome import JudgedRun, Outcome
 from stridewatch.schema.verdict import Finding
 from stridewatch.wording import counted
 

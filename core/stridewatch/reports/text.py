@@ -5,7 +5,7 @@ from io import StringIO
 from rich.console import Console
 from rich.text import Text
 
-from stridewatch.ci.outcome import Outcome
+from stridewatch.reports.outcome import Outcome
 from stridewatch.reports.plain import one_line
 from stridewatch.reports.terminal import print_verdict
 

@@ -3,28 +3,65 @@
 from typing import Literal
 from uuid import UUID
 
-from pydantic import Field
+from pydantic import Field, computed_field
 
-from stridewatch.schema.base import Reply
+from stridewatch.schema.base import Count, Reply
 from stridewatch.schema.case import Case
+from stridewatch.schema.fleet import PairedCase
+from stridewatch.schema.sentences import describe_finding
 
 Kind = Literal["regression", "improvement", "slower_than_reference", "layout_cliff", "incorrect", "crashed", "missing"]
 VerdictStatus = Literal["pass", "fail", "inconclusive"]
 Relation = Literal["parent", "fork_point", "ancestor", "same_commit", "by_time", "chosen"]
 
 
+class Profile(Reply):
+    """Where a call's time goes. `longest` names its longest launch."""
+
+    launches: Count = 0
+    rival_launches: Count = 0
+    device_us: float = 0
+    copies: Count = 0
+    copies_us: float = 0
+    longest: str = ""
+    longest_kind: str = "kernel"
+    longest_us: float = 0
+    host_us: float | None = None
+    host_syncs: Count = 0
+
+
 class Finding(Reply):
+    """Facts about one case. `message` is made from them whenever it is read."""
+
     kind: Kind
     case: Case
-    message: str
+    metric: str | None = Field(None, description="The result's metric that it is about. None for its samples.")
     ratio: float | None = Field(None, description="The cost over what it is compared with. Above 1 is worse.")
     interval: tuple[float, float] | None = Field(None, description="A 95% interval for `ratio`.")
+    values: tuple[float, float] | None = Field(None, description="Its own value, and what it is compared with.")
+    unit: str | None = None
+    faults: tuple[str, ...] = ()
+    cause: str | None = None
+    detail: str | None = Field(None, description="What the runner said.")
     known: bool = Field(False, description="The baseline had it too.")
     muted: bool = False
     fails: bool = Field(False, description="It makes the verdict `fail`.")
+    doubtful: bool = Field(False, description="The evidence does not settle it.")
     position: int | None = Field(None, description="The index of its result in the run. None for `missing`.")
     against: Case | None = Field(None, description="The reference's case, or the best layout's.")
+    baseline_sha: str | None = None
+    software: str | None = Field(None, description="The versions that changed since the baseline.")
+    device: str | None = Field(None, description="Set where one verdict covers several device models.")
+    profile: Profile | None = None
+    remeasured: PairedCase | None = None
     reproduce: str | None = None
+    given_message: str | None = Field(None, validation_alias="message", exclude=True)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def message(self) -> str:
+        """One that came with the finding is kept, as a verdict of 0.1.0 has words and few facts."""
+        return self.given_message or describe_finding(self)
 
 
 class BaselineRef(Reply):
@@ -44,3 +81,9 @@ class Verdict(Reply):
     baseline: BaselineRef | None = None
     notes: list[str] = Field(default_factory=list)
     confirming: bool = Field(False, description="A runner is measuring again, and the verdict may still change.")
+
+    def facts_json(self) -> str:
+        """The verdict as it is stored: with no message that can be made again."""
+        worded = any(finding.given_message for finding in (*self.findings, *self.doubts))
+        every_field_set = self.model_copy(update=dict(self))
+        return every_field_set.model_dump_json(round_trip=not worded, exclude_unset=True)

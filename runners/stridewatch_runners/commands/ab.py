@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from stridewatch.analysis.paired import LOOKS, default_threshold, describe_paired
+from stridewatch.analysis.paired import LOOKS, default_threshold
 from stridewatch.cases import describe_case
 from stridewatch.cli.options import JsonOption, StrictOption
 from stridewatch.cli.output import plain
@@ -15,6 +15,7 @@ from stridewatch.errors import InputError
 from stridewatch.git import git, resolve
 from stridewatch.patterns import parse_pattern
 from stridewatch.schema.fleet import Comparison
+from stridewatch.schema.sentences import describe_paired
 from stridewatch.wording import quote, sentence
 from stridewatch_runners.checkouts.trees import Workshop, default_home
 from stridewatch_runners.commands.runner_options import WorkDirOption

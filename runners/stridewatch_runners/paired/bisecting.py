@@ -4,11 +4,11 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from stridewatch.analysis.paired import describe_paired
 from stridewatch.cases import describe_case
 from stridewatch.errors import InputError
 from stridewatch.git import git
 from stridewatch.schema.fleet import Bisection, PairedCase, Symptom
+from stridewatch.schema.sentences import describe_paired
 from stridewatch.wording import counted, quote, sentence
 from stridewatch_runners.checkouts.trees import Workshop
 from stridewatch_runners.paired.comparing import compare

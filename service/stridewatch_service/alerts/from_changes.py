@@ -95,7 +95,7 @@ def _raise(session: Session, cluster: list[Found]) -> None:
         if cluster[0].change.kind == "step":
             return _extend(session, alert, cluster)
     findings = [
-        Finding(kind="regression", case=one.series.case, ratio=one.ratio, message=_sentence(one), position=number)
+        Finding(kind="regression", case=one.series.case, ratio=one.ratio, position=number)
         for number, one in enumerate(cluster)
     ]
     for cause in group(findings, _cases_of(session, row.id)):
@@ -121,7 +121,7 @@ def _extend(session: Session, alert: Alert, cluster: list[Found]) -> None:
     members = session.execute(of_alert).all()
     alert.case_count = len({series_id for series_id, _ in members})
     slower = load_cases(session, [series_id for series_id, kind in members if kind == "regression"])
-    findings = [Finding(kind="regression", case=case, message="") for case in slower]
+    findings = [Finding(kind="regression", case=case) for case in slower]
     alert.title = "; ".join(cause.title for cause in group(findings, _cases_of(session, alert.run_id))[:_MOST_NAMED])
     add_event(session, alert, SERVICE, None, f"Later runs show the same step in {len(cluster)} more of its cases.")
 

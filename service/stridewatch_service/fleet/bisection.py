@@ -6,9 +6,9 @@ from typing import Literal
 from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis.paired import describe_paired
 from stridewatch.cases import describe_case
 from stridewatch.schema.fleet import Bisection, Comparison
+from stridewatch.schema.sentences import describe_paired
 from stridewatch.wording import counted
 from stridewatch_service.alerts.actions import SERVICE, add_event, move
 from stridewatch_service.alerts.models import ACTIVE, Alert, AlertCaseRow

@@ -8,9 +8,9 @@ from sqlalchemy.orm import Session
 
 from stridewatch.analysis.findings.judge import decide
 from stridewatch.analysis.measurements.software import describe_changes
-from stridewatch.analysis.paired import describe_paired
 from stridewatch.cases import describe_case
 from stridewatch.schema.fleet import Comparison, PairedCase
+from stridewatch.schema.sentences import describe_paired
 from stridewatch.schema.verdict import BaselineRef, Finding, Verdict
 from stridewatch.wording import counted
 from stridewatch_service.alerts.actions import SERVICE
@@ -108,25 +108,18 @@ def _apply(verdict: Verdict, answers: dict[str, PairedCase], software: str | Non
 
 def _revise(finding: Finding, paired: PairedCase, software: str | None) -> bool:
     """Bring a suspect in line with its answer. Returns False where nothing is left of it."""
-    finding.message += f" Measured again beside the baseline on one card, it is {describe_paired(paired)}."
+    finding.remeasured = paired
     low, high = paired.interval or (0, math.inf)
     if paired.change == "slower":
         finding.ratio, finding.interval = paired.ratio, paired.interval
-        _set_certainty(finding, sure=True)
+        finding.fails, finding.doubtful = True, False
     elif software and finding.fails and paired.change in ("unchanged", "faster", "undecided"):
-        finding.message += f" The cause may be {software}, and not the commit."
+        finding.cause, finding.software = "software", software
     elif paired.change in ("unchanged", "faster"):
         return False
     elif low <= 1 and high < (finding.ratio or 0):
-        _set_certainty(finding, sure=False)
+        finding.fails, finding.doubtful = False, True
     return True
-
-
-def _set_certainty(finding: Finding, *, sure: bool) -> None:
-    if finding.fails != sure:
-        subject, (old, new) = describe_case(finding.case), ("may be", "is") if sure else ("is", "may be")
-        finding.message = finding.message.replace(f"{subject} {old} ", f"{subject} {new} ", 1)
-        finding.fails = sure
 
 
 def _without(findings: list[Finding], unwanted: Iterable[Finding]) -> list[Finding]:

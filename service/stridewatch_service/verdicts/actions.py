@@ -48,7 +48,7 @@ def store_verdict(session: Session, row: RunRow, verdict: Verdict, baseline_id: 
         "baseline_id": baseline_id,
         "by_ancestry": verdict.baseline is not None and verdict.baseline.relation != "by_time",
         "failing": sum(finding.fails for finding in verdict.findings),
-        "data": pack(verdict.model_dump_json().encode()),
+        "data": pack(verdict.facts_json().encode()),
         "judged_at": datetime.now(UTC),
     }
     write(session, _UPSERT, values)

@@ -22,7 +22,7 @@ class Shown(msgspec.Struct):
 
 
 class _Findings(msgspec.Struct):
-    findings: list[Shown]
+    findings: list[Shown] = []
 
 
 _FINDINGS = msgspec.json.Decoder(_Findings, dec_hook=case_hook)
@@ -45,11 +45,13 @@ def _stored(session: Session, run_id: int) -> bytes | None:
 def load_verdict(session: Session, run_id: int) -> Verdict | None:
     """A run's last verdict, even while it waits to be judged again."""
     data = _stored(session, run_id)
-    if data is None:
-        return None
+    return _parsed(data) if data else None
+
+
+def _parsed(data: bytes) -> Verdict:
     fields = msgspec.json.decode(data)
-    for finding in (*fields["findings"], *fields["doubts"]):
-        finding.update({name: shared_case(finding[name]) for name in ("case", "against") if finding[name]})
+    for finding in (*fields.get("findings", ()), *fields.get("doubts", ())):
+        finding.update({name: shared_case(finding[name]) for name in ("case", "against") if finding.get(name)})
     return Verdict.model_validate(fields)
 
 
@@ -61,5 +63,5 @@ def load_shown(session: Session, run_id: int) -> list[Finding]:
 
 def ready_verdict_json(session: Session, project: Project, run_id: UUID) -> bytes | None:
     for (data,) in fetch_binary(session, _READY, JUDGE, project.id, run_id):
-        return unpack(data) if data else None
+        return _parsed(unpack(data)).model_dump_json().encode() if data else None
     raise no_such_run(project, run_id)

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from stridewatch.analysis.findings.judge import judge
-from stridewatch.ci.outcome import JudgedRun, Outcome
+from stridewatch.reports.outcome import JudgedRun, Outcome
 from stridewatch.schema.listing import RunInfo
 from stridewatch.schema.run import Run
 from tests.builders import result, run

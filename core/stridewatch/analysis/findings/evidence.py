@@ -1,7 +1,7 @@
 """All that is known about a run, in the forms that the kinds of finding share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -15,14 +15,13 @@ from stridewatch.analysis.measurements.history import Baseline
 from stridewatch.analysis.measurements.points import Points, absent_points, has_status
 from stridewatch.analysis.measurements.priors import machine_of
 from stridewatch.analysis.measurements.software import describe_changes
-from stridewatch.cases import describe_case
 from stridewatch.patterns import parse_pattern
 from stridewatch.schema.case import Case
 from stridewatch.schema.rules import Rule
 from stridewatch.schema.run import Run
 from stridewatch.schema.verdict import Finding, Kind
-from stridewatch.units import TIME, format_value
-from stridewatch.wording import sentence
+from stridewatch.units import TIME
+from stridewatch.wording import quote
 
 _SIGNS = {"lower": 1.0, "higher": -1.0, "neither": np.nan}
 
@@ -35,7 +34,6 @@ class Evidence:
     points: Points
     baseline: Baseline | None
     rules: Sequence[Rule]
-    _spelled: dict[int, str] = field(default_factory=dict, init=False)
 
     @cached_property
     def units(self) -> list[str]:
@@ -83,10 +81,9 @@ class Evidence:
         subject = Subject(self.points, self.run.device.uuid, machine_of(self.run), self.sign, timed, np.log(thresholds))
         return assess_in_batches(self.baseline.history, subject, self.baseline.ref.relation != "by_time")
 
-    @cached_property
-    def baseline_name(self) -> str:
-        sha = self.baseline.ref.sha if self.baseline else None
-        return f"the baseline {sha[:8]}" if sha else "the baseline"
+    @property
+    def baseline_sha(self) -> str | None:
+        return self.baseline.ref.sha if self.baseline else None
 
     @cached_property
     def software_changes(self) -> str | None:
@@ -100,15 +97,12 @@ class Evidence:
                 return rule.threshold
         return default
 
-    def value(self, position: int) -> str:
-        if position not in self._spelled:
-            self._spelled[position] = format_value(self.points["value"].item(position), self.units[position])
-        return self._spelled[position]
-
-    def finding(self, kind: Kind, position: int, predicate: str, *clauses: str | None, **fields: Any) -> Finding:
-        """A finding on one result, whose sentence starts with its case."""
+    def finding(self, kind: Kind, position: int, **facts: Any) -> Finding:
         result = self.run.results[position]
-        message = sentence(f"{describe_case(result.case)} {predicate}", *clauses)
-        return Finding(
-            kind=kind, case=result.case, message=message, position=position, reproduce=result.reproduce, **fields
-        )
+        return Finding(kind=kind, case=result.case, position=position, reproduce=result.reproduce, **facts)
+
+    def as_reported(self, kind: Kind, position: int, **facts: Any) -> Finding:
+        """A finding that passes on what the runner said of a result."""
+        result = self.run.results[position]
+        said = {"cause": result.cause, "faults": result.faults, "detail": quote(result.message)}
+        return self.finding(kind, position, **said, **facts)

@@ -1,34 +1,25 @@
 """Set results of one run against each other."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from stridewatch.analysis.findings.evidence import Evidence
-from stridewatch.analysis.findings.explain import explain
+from stridewatch.analysis.findings.explain import profile_of
 from stridewatch.analysis.measurements.arrays import Floats, Ints, Mask
 from stridewatch.analysis.measurements.comparison import compare_points, cost_ratio
 from stridewatch.analysis.measurements.points import has_status
 from stridewatch.analysis.measurements.priors import machine_of
-from stridewatch.schema.run import Result
 from stridewatch.schema.verdict import Finding, Kind
-from stridewatch.units import TIME
-from stridewatch.wording import times
 
 _CLEARLY_WIDER = np.log(1.25)
 _MARGINS = 2.6  # 3.6 standard deviations, of a ratio of ratios
 
 
-def find_gaps(
-    evidence: Evidence,
-    kind: Kind,
-    rivals: Mapping[int, int],
-    threshold: float,
-    name: Callable[[Result, Result], str],
-) -> Iterator[Finding]:
-    """The results that cost `threshold` times their rival's, and beyond noise. `name` names a result's rival."""
+def find_gaps(evidence: Evidence, kind: Kind, rivals: Mapping[int, int], threshold: float) -> Iterator[Finding]:
+    """The results that cost `threshold` times their rival's, and beyond noise."""
     own, other = np.fromiter(rivals, np.intp), np.fromiter(rivals.values(), np.intp)
-    points, results = evidence.points, evidence.run.results
+    points, results, values = evidence.points, evidence.run.results, evidence.points["value"].tolist()
     effects = compare_points(points[other], points[own], evidence.sign[own] < 0, machine=machine_of(evidence.run))
     known = _not_this_change(evidence, own, other, effects.ratio)
     lowest = min([threshold, *(rule.threshold for rule in evidence.rules if rule.threshold)])
@@ -36,15 +27,10 @@ def find_gaps(
     columns = (column[wide].tolist() for column in (own, other, effects.ratio, effects.low, effects.high, known))
     for position, rival, ratio, low, high, old in zip(*columns, strict=True):
         result, against = results[position], results[rival]
-        if ratio < evidence.threshold(kind, result.case, threshold):
-            continue
-        values = f"({evidence.value(position)} against {evidence.value(rival)})"
-        size = (
-            f"takes {times(ratio)} as long as" if evidence.units[position] == TIME else f"is {times(ratio)} worse than"
-        )
-        clauses = f"{size} {name(result, against)} {values}", *explain(result, against)
-        fields = {"ratio": ratio, "interval": (low, high), "against": against.case, "known": old}
-        yield evidence.finding(kind, position, *clauses, **fields)
+        if ratio >= evidence.threshold(kind, result.case, threshold):
+            sizes = {"ratio": ratio, "interval": (low, high), "values": (values[position], values[rival])}
+            facts = {"unit": evidence.units[position], "against": against.case, "profile": profile_of(result, against)}
+            yield evidence.finding(kind, position, known=old, **sizes, **facts)
 
 
 def _not_this_change(evidence: Evidence, own: Ints, other: Ints, ratio: Floats) -> Mask:

@@ -7,8 +7,8 @@ from http import HTTPStatus
 from pydantic import AliasPath, BaseModel, Field
 
 from stridewatch.ci.github.api import GitHub, GitHubError, parse
-from stridewatch.ci.outcome import Outcome
 from stridewatch.reports.markdown import to_markdown
+from stridewatch.reports.outcome import Outcome
 
 _LONGEST_COMMENT = 65_536
 _LOGIN_VARIABLE = "STRIDEWATCH_GITHUB_LOGIN"

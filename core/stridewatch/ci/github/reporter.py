@@ -9,8 +9,8 @@ from http import HTTPStatus
 
 from stridewatch.ci.github.api import GitHub, GitHubError
 from stridewatch.ci.github.comment import write_comment
-from stridewatch.ci.outcome import Outcome
 from stridewatch.ci.subject import Subject
+from stridewatch.reports.outcome import Outcome
 
 _LONGEST_SUITES = 100
 

@@ -17,7 +17,7 @@ CASES = [
 
 
 def findings(*patterns, kind="regression"):
-    return [Finding(kind=kind, case=case, message="") for case in CASES if selects(patterns, case)]
+    return [Finding(kind=kind, case=case) for case in CASES if selects(patterns, case)]
 
 
 @pytest.mark.parametrize(

@@ -3,26 +3,16 @@
 from collections.abc import Callable, Iterable
 
 from stridewatch.analysis.findings.evidence import Evidence
-from stridewatch.analysis.findings.kinds import (
-    crashed,
-    improvement,
-    incorrect,
-    layout_cliff,
-    missing,
-    regression,
-    slower_than_reference,
-)
+from stridewatch.analysis.findings.kinds import broken, layout_cliff, missing, regression, slower_than_reference
 from stridewatch.schema.verdict import Finding
 
 Finder = Callable[[Evidence], Iterable[Finding]]
 
 FINDERS: tuple[Finder, ...] = (
-    incorrect.find,
-    crashed.find,
+    broken.find,
     regression.find,
     slower_than_reference.find,
     layout_cliff.find,
     missing.find,
-    improvement.find,
 )
 DOUBTERS: tuple[Finder, ...] = (regression.doubt, missing.doubt)

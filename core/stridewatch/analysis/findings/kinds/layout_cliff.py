@@ -9,8 +9,6 @@ from stridewatch.analysis.findings.evidence import Evidence
 from stridewatch.analysis.findings.families import Membership
 from stridewatch.analysis.findings.gaps import find_gaps
 from stridewatch.analysis.findings.sectors import gap_cost
-from stridewatch.cases import describe_params
-from stridewatch.schema.run import Result
 from stridewatch.schema.verdict import Finding
 
 THRESHOLD = 2.0
@@ -22,7 +20,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     for members in _families(evidence):
         if len(members) > 1 and (best := _best(members, costs, evidence.memberships)) is not None:
             rivals.update({position: best for position in members if position != best})
-    for finding in find_gaps(evidence, "layout_cliff", rivals, THRESHOLD, _name):
+    for finding in find_gaps(evidence, "layout_cliff", rivals, THRESHOLD):
         forced = gap_cost(evidence.run.results[finding.position or 0])
         if (finding.ratio or 0) >= forced * evidence.threshold("layout_cliff", finding.case, THRESHOLD):
             yield finding
@@ -46,8 +44,3 @@ def _best(members: list[int], costs: list[float], memberships: list[Membership])
         return None
     limit = costs[fair[0]] + _ALIKE * abs(costs[fair[0]])
     return next((member for member in fair if costs[member] <= limit and memberships[member].contiguous), fair[0])
-
-
-def _name(result: Result, best: Result) -> str:
-    differing = {name: value for name, value in best.case.params.items() if result.case.params.get(name) != value}
-    return f"its best layout, {describe_params(differing)}" if differing else "its default layout"

@@ -22,4 +22,4 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         else:
             others[position] = task
     rivals = {position: references[task] for position, task in others.items() if task in references}
-    return find_gaps(evidence, "slower_than_reference", rivals, THRESHOLD, lambda _, rival: rival.case.impl)
+    return find_gaps(evidence, "slower_than_reference", rivals, THRESHOLD)

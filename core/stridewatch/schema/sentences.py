@@ -1,0 +1,112 @@
+"""A finding in words, made from its facts."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from stridewatch.cases import describe_case, describe_params
+from stridewatch.units import TIME, format_value
+from stridewatch.wording import amount, counted, sentence, times
+
+if TYPE_CHECKING:
+    from stridewatch.schema.fleet import PairedCase
+    from stridewatch.schema.verdict import Finding, Kind, Profile
+
+_WORTH_NAMING = 0.1  # of the call's time
+_SHORT_LAUNCH_US = 5.0
+_DECLINED = {"refused": "is now refused", "unsupported": "is now declared unsupported"}
+
+
+def describe_finding(finding: "Finding") -> str:
+    if (finding.kind, finding.cause) == ("missing", "unmatched"):
+        return f"No result of this run matches one of {_baseline(finding)}, so nothing was compared."
+    place = f"On {finding.device}, " if finding.device else ""
+    claim = f"{place}{describe_case(finding.case)} {_PREDICATES[finding.kind](finding)}"
+    text = sentence(
+        f"{claim}: {finding.detail}" if finding.detail else claim,
+        *(describe_profile(finding.profile) if finding.profile else ()),
+        finding.software and f"it came with {finding.software}",
+    )
+    if paired := finding.remeasured:
+        text += f" Measured again beside the baseline on one card, it is {describe_paired(paired)}."
+        if finding.cause == "software":
+            text += f" The cause may be {finding.software}, and not the commit."
+    return text
+
+
+def _baseline(finding: "Finding") -> str:
+    return f"the baseline {finding.baseline_sha[:8]}" if finding.baseline_sha else "the baseline"
+
+
+def _values(finding: "Finding") -> str:
+    values = (format_value(value, finding.unit or "") for value in finding.values or ())
+    return f"({' against '.join(values)})"
+
+
+def _change(finding: "Finding") -> str:
+    ratio, unit = finding.ratio, finding.unit or ""
+    if finding.remeasured and finding.values and all(finding.values):  # `ratio` may be the second measurement's
+        ratio = finding.values[0] / finding.values[1]
+    vague = "worse" if finding.kind == "regression" else "better"
+    size = amount(ratio, unit == TIME or unit.endswith("/s")) if ratio else vague
+    return f"{'may be' if finding.doubtful else 'is'} {size} than {_baseline(finding)} {_values(finding)}"
+
+
+def _gap(finding: "Finding", rival: str) -> str:
+    size = times(finding.ratio or 0)
+    comparison = f"takes {size} as long as" if finding.unit == TIME else f"is {size} worse than"
+    return f"{comparison} {rival} {_values(finding)}"
+
+
+def _cliff(finding: "Finding") -> str:
+    best = (finding.against or finding.case).params
+    differing = {name: value for name, value in best.items() if finding.case.params.get(name) != value}
+    return _gap(finding, f"its best layout, {describe_params(differing)}" if differing else "its default layout")
+
+
+_PREDICATES: dict["Kind", Callable[["Finding"], str]] = {
+    "incorrect": lambda _: "is wrong",
+    "crashed": lambda finding: "timed out" if finding.cause == "timeout" else "crashed",
+    "missing": lambda f: f"ran in {_baseline(f)} and {_DECLINED.get(f.cause or '', 'is missing from this run')}",
+    "regression": _change,
+    "improvement": _change,
+    "slower_than_reference": lambda finding: _gap(finding, (finding.against or finding.case).impl),
+    "layout_cliff": _cliff,
+}
+
+
+def describe_profile(profile: "Profile") -> Iterator[str]:
+    """Clauses such as `84% of it is three layout copies`."""
+    count, total = profile.launches, profile.device_us
+    if total:
+        yield _where_time_goes(profile)
+    if profile.host_syncs:  # a sync puts the device's time into the host's
+        yield f"each call waits on {counted(profile.host_syncs, 'host sync')}"
+    elif count and profile.host_us is not None and profile.host_us > total:
+        yield f"it is launch-bound, with {format_value(profile.host_us, TIME)} of host time a call"
+    elif count > 2 and total < _SHORT_LAUNCH_US * count:
+        yield f"it is launch-bound, at {format_value(total / count, TIME)} a launch"
+
+
+def _where_time_goes(profile: "Profile") -> str:
+    count, total = profile.launches, profile.device_us
+    # Where every launch is a copy, as in a transpose, copying is the job and not an overhead.
+    if profile.copies < count and profile.copies_us > _WORTH_NAMING * total:
+        return f"{profile.copies_us / total:.0%} of it is {counted(profile.copies, 'layout copy', 'layout copies')}"
+    if count == 1:
+        return f"all of it is one {profile.longest_kind}, {profile.longest}"
+    if (share := profile.longest_us / total) > 0.5:
+        return f"{share:.0%} of it is {profile.longest}, one of {counted(count, 'launch', 'launches')}"
+    fewer = f" against {profile.rival_launches}" if 0 < profile.rival_launches < count else ""
+    return f"it takes {count} launches{fewer}"
+
+
+def describe_paired(paired: "PairedCase") -> str:
+    """`2.1% slower (10.2 us against 10.0 us, in eight pairs of processes)`."""
+    if not (paired.ratio and paired.interval and paired.base_us and paired.head_us):
+        return {"incorrect": "wrong", "crashed": "crashing"}.get(paired.change, "not timed at both commits")
+    low, high = paired.interval
+    words = {"unchanged": "unchanged", "undecided": f"too noisy to tell, at {low:.3f}x to {high:.3f}x"}
+    times = f"{format_value(paired.head_us, TIME)} against {format_value(paired.base_us, TIME)}"
+    return (
+        f"{words.get(paired.change) or amount(paired.ratio)} ({times}, in {counted(paired.pairs, 'pair')} of processes)"
+    )
