@@ -38,7 +38,7 @@ def _plotly_script() -> Path:
 
 
 ASSETS = {
-    "site.css": Asset("text/css", tuple(_STATIC / name for name in ("theme.css", "frame.css", "parts.css"))),
+    "site.css": Asset("text/css", tuple(_STATIC / name for name in ("theme.css", "frame.css", "components.css"))),
     "site.js": Asset("text/javascript", (_STATIC / "site.js",)),
     "charts.js": Asset("text/javascript", (_STATIC / "charts.js",)),
     "plotly.min.js": Asset("text/javascript", (_plotly_script(),)),

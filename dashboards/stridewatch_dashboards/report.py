@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from stridewatch.analysis.findings.judge import baseline_from, judge
 from stridewatch.schema.run import Run
 from stridewatch_dashboards.assets import ASSETS, EMPTY_STYLE
+from stridewatch_dashboards.figures.case import view_case
 from stridewatch_dashboards.figures.impls import impls_by_layout
 from stridewatch_dashboards.rendering import render
 from stridewatch_dashboards.views import findings
-from stridewatch_dashboards.views.case import view_case
 from stridewatch_dashboards.views.grid import grids_of
 from stridewatch_dashboards.views.matrix import build_matrix
 from stridewatch_dashboards.views.results import result_columns

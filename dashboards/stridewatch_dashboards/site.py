@@ -16,13 +16,15 @@ from stridewatch_dashboards.pages import (
     signin,
     static,
 )
-from stridewatch_dashboards.web.errors import install_error_pages
+from stridewatch_dashboards.web.errors import answer_error
+from stridewatch_service.web.problems import EXPLAINED
 
 _PAGES = (static, signin, reference, projects, badge, runs, run, cases, compare, alerts, fleet, settings)
 
 
 def install_pages(app: FastAPI) -> None:
-    """Called last, after the API's routes and error handlers are in place."""
+    """Called last, after the API's routes are in place. It also answers their errors."""
     for module in _PAGES:
         app.include_router(module.router, include_in_schema=False)
-    install_error_pages(app)
+    for kind in EXPLAINED:
+        app.add_exception_handler(kind, answer_error)

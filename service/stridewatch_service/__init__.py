@@ -1,1 +1,1 @@
-"""The HTTP service on PostgreSQL, a folder a domain."""
+"""The HTTP service on PostgreSQL, a folder a domain, in the layers that pyproject.toml lists."""

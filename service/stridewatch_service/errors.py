@@ -32,10 +32,6 @@ class TooLarge(Problem):
     status = HTTPStatus.REQUEST_ENTITY_TOO_LARGE
 
 
-class UnsupportedEncoding(Problem):
-    status = HTTPStatus.UNSUPPORTED_MEDIA_TYPE
-
-
 class Invalid(Problem):
     status = HTTPStatus.UNPROCESSABLE_ENTITY
 

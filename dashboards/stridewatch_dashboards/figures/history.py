@@ -24,7 +24,7 @@ _MOST_LABELS = 8
 
 
 @dataclass(frozen=True)
-class Shown:
+class ShownRun:
     """The run that the page shows, which may be no part of history."""
 
     run_id: object
@@ -56,7 +56,7 @@ class _Plot:
         } | style
 
 
-def history_chart(history: SeriesHistory, path: str, shown: Shown) -> Figure | None:
+def history_chart(history: SeriesHistory, path: str, shown: ShownRun) -> Figure | None:
     points, series = history.points, history.series
     timed = {slot: point.value for slot, point in enumerate(points) if point.value is not None}
     slot_of: dict[object, int] = {point.run_id: slot for slot, point in enumerate(points)}

@@ -2,10 +2,10 @@
 
 from fastapi import APIRouter, Response
 
-from stridewatch_dashboards.queries.latest import latest_runs
 from stridewatch_dashboards.rendering import render
 from stridewatch_dashboards.web.responses import HEADERS
 from stridewatch_dashboards.web.visits import Reading
+from stridewatch_service.series.latest import latest_runs
 
 router = APIRouter()
 

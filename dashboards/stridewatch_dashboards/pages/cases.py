@@ -8,23 +8,23 @@ from uuid import UUID
 from fastapi import APIRouter, Response
 
 from stridewatch.schema.series import HistoryPoint, SeriesHistory, SeriesInfo
-from stridewatch_dashboards.figures.history import Shown, history_chart
-from stridewatch_dashboards.queries.alerts import alerts_of_series
-from stridewatch_dashboards.queries.latest import latest_run_with, latest_runs
-from stridewatch_dashboards.queries.sheets import load_sheet, result_of_series
+from stridewatch_dashboards.figures.case import view_case
+from stridewatch_dashboards.figures.history import ShownRun, history_chart
+from stridewatch_dashboards.pages.sheets import load_sheet
 from stridewatch_dashboards.views import findings
-from stridewatch_dashboards.views.case import view_case
 from stridewatch_dashboards.views.grid import grids_of
 from stridewatch_dashboards.views.matrix import Matrix, build_matrix
 from stridewatch_dashboards.views.results import result_columns
 from stridewatch_dashboards.views.sheet import Sheet
 from stridewatch_dashboards.views.tables import Column, Table
 from stridewatch_dashboards.web.visits import Reading, Visit
+from stridewatch_service.alerts.listings import alerts_of_series
 from stridewatch_service.errors import NotFound
 from stridewatch_service.runs.content import load_results
-from stridewatch_service.runs.models import RunRow, Stream
-from stridewatch_service.runs.queries import get_run
-from stridewatch_service.series.queries import get_series, series_history
+from stridewatch_service.runs.models import RunRow
+from stridewatch_service.runs.queries import get_run, get_stream
+from stridewatch_service.series.latest import latest_run_with, latest_runs
+from stridewatch_service.series.queries import get_series, result_of_series, series_history
 from stridewatch_service.verdicts.queries import load_verdict
 from stridewatch_service.web.dependencies import RowId
 
@@ -58,17 +58,17 @@ def case(visit: Reading, series_id: RowId, run: UUID | None = None, before: UUID
     row = _run_to_show(visit, history, run)
     sheet = load_sheet(visit.session, row) if row else None
     context: dict[str, Any] = {"view": None}
-    shown = Shown(None, None)
+    shown = ShownRun(None, None)
     if row and sheet:
         position = _position(sheet, series)
         context = _in_run(visit, row, sheet, position, series)
         beside_history = not row.mainline or any(point.run_id == row.uuid for point in history.points)
         value = sheet.values[position]
-        shown = Shown(row.uuid, value if beside_history and math.isfinite(value) else None)
+        shown = ShownRun(row.uuid, value if beside_history and math.isfinite(value) else None)
     return visit.page(
         "case.html",
         series=series,
-        stream=visit.session.get(Stream, series.stream_id),
+        stream=get_stream(visit.session, series.stream_id),
         history=history,
         chart=history_chart(history, visit.here.path, shown),
         points=Table("history", _POINT_COLUMNS, history.points[::-1], visit.here, size=10),

@@ -6,13 +6,13 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
-from stridewatch_dashboards.queries.latest import latest_runs
-from stridewatch_dashboards.queries.sheets import load_sheet
+from stridewatch_dashboards.pages.sheets import load_sheet
 from stridewatch_dashboards.views.comparison import Ruler, compare_sheets
 from stridewatch_dashboards.views.tables import Table
 from stridewatch_dashboards.web.visits import Reading, Visit
 from stridewatch_service.errors import Invalid, NotFound
 from stridewatch_service.runs.models import RunRow
+from stridewatch_service.series.latest import latest_runs
 from stridewatch_service.verdicts.comparing import runs_named
 
 router = APIRouter()

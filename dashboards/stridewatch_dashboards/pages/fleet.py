@@ -1,21 +1,20 @@
 """The fleet: runners, the queue, a job with its log, and the jobs that an alert asks for."""
 
 import re
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from fastapi import APIRouter, Response
-from sqlalchemy.orm import undefer
 
 from stridewatch.schema.fleet import JobState, RunnerInfo
 from stridewatch_dashboards.pages.alerts import show_alert
-from stridewatch_dashboards.queries.tables import QueryTable
 from stridewatch_dashboards.views.tables import Column, Table
 from stridewatch_dashboards.web.responses import HEADERS, see_other
 from stridewatch_dashboards.web.visits import Reading, Visit, Writing
+from stridewatch_service.database.paging import Paging
 from stridewatch_service.fleet import actions, queries
-from stridewatch_service.jobs.models import UNFINISHED, Job
+from stridewatch_service.jobs.models import Job
+from stridewatch_service.pipeline import endings
 from stridewatch_service.web.dependencies import RowId
-from stridewatch_service.web.paging import Paging
 
 router = APIRouter(prefix="/projects/{project}")
 
@@ -38,27 +37,17 @@ _JOB_COLUMNS: list[Column[Job]] = [
     Column("created_at", "Queued", lambda job: job.created_at, numeric=True),
     Column("kind", "", lambda job: job.kind),
 ]
-_JOB_ORDERS: dict[str, Any] = {
-    "state": Job.state,
-    "id": Job.id,
-    "suite": Job.payload["suite"].astext,
-    "runner": Job.card["name"].astext,
-    "message": Job.error,
-    "created_at": Job.created_at,
-    "kind": Job.kind,
-}
 
 
 @router.get("/jobs")
 @router.get("/runners")
 def fleet(visit: Reading, state: str = "") -> Response:
     runners = queries.list_runners(visit.session, visit.project, Paging(limit=1_000)).items
-    jobs = queries.fleet_jobs(visit.project.id).options(undefer(Job.run_uuid))
-    jobs = (jobs.where(Job.state == state) if state else jobs).order_by(Job.state.not_in(UNFINISHED), Job.id.desc())
+    jobs = queries.search_jobs(visit.session, visit.project, [state] if state else [])
     return visit.page(
         "fleet.html",
         runners=Table("runners", _RUNNER_COLUMNS, runners, visit.here, size=20, prefix="runners_"),
-        jobs=QueryTable("jobs", _JOB_COLUMNS, visit.here, visit.session, jobs, _JOB_ORDERS),
+        jobs=Table("jobs", _JOB_COLUMNS, jobs, visit.here),
         job_info=queries.job_info,
         states=get_args(JobState),
     )
@@ -87,7 +76,7 @@ def change_job(visit: Writing, job_id: RowId, verb: Literal["cancel", "approve"]
     path = f"{visit.root}/jobs/{job_id}"
 
     def act() -> Response:
-        (actions.cancel_job if verb == "cancel" else actions.approve_job)(visit.session, visit.access, job_id)
+        (endings.cancel_job if verb == "cancel" else actions.approve_job)(visit.session, visit.access, job_id)
         return see_other(path)
 
     return visit.attempt(act, lambda again: _job(again, job_id), path)

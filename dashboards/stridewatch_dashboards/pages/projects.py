@@ -6,21 +6,20 @@ from fastapi import APIRouter, Response
 
 from stridewatch.cases import describe_case
 from stridewatch.schema.series import Movement
-from stridewatch_dashboards.pages.signin import sign_in_form
-from stridewatch_dashboards.queries.alerts import count_by_state
-from stridewatch_dashboards.queries.latest import failing_counts, latest_runs
-from stridewatch_dashboards.queries.sheets import load_sheet
+from stridewatch_dashboards.pages.sheets import load_sheet
 from stridewatch_dashboards.views.search import Search
 from stridewatch_dashboards.views.speeds import Speed, speeds
 from stridewatch_dashboards.views.tables import Column, Table
+from stridewatch_dashboards.web.responses import sign_in_form
 from stridewatch_dashboards.web.visits import Anyone, Reading, Visit
-from stridewatch_service.alerts.models import ACTIVE
-from stridewatch_service.alerts.queries import active_by_impact
-from stridewatch_service.projects.queries import list_projects
+from stridewatch_service.alerts.listings import search_alerts
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.runs.queries import list_streams
+from stridewatch_service.series.latest import latest_runs
 from stridewatch_service.series.movers import movers, resolve_since
-from stridewatch_service.web.paging import PagingDep
+from stridewatch_service.tokens.queries import list_projects
+from stridewatch_service.verdicts.queries import failing_counts
+from stridewatch_service.web.dependencies import PagingDep
 
 router = APIRouter()
 
@@ -61,7 +60,7 @@ def projects(viewer: Anyone, paging: PagingDep) -> Response:
 
 @router.get("/projects/{project}")
 def overview(visit: Reading) -> Response:
-    runs, states = latest_runs(visit.session, visit.project), count_by_state(visit.session, visit.project)
+    runs, active = latest_runs(visit.session, visit.project), search_alerts(visit.session, visit.project)
     read = list(_within_budget(runs))
     sheets = filter(None, (load_sheet(visit.session, run) for run in read))
     rows = [speed for sheet in sheets for speed in speeds(sheet)]
@@ -70,8 +69,8 @@ def overview(visit: Reading) -> Response:
         "project.html",
         runs=sorted(runs, key=lambda run: (run.stream.device_model, run.stream.suite or "")),
         failing=failing_counts(visit.session, runs),
-        alerts=active_by_impact(visit.session, visit.project, _TOP_ALERTS),
-        active=sum(states.get(state, 0) for state in ACTIVE),
+        alerts=active.fetch(0, _TOP_ALERTS),
+        active=len(active),
         movers=moved[:_TOP_MOVERS],
         moved=len(moved),
         streams={run.stream_id: run.stream for run in runs},

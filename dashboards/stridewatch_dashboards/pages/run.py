@@ -9,8 +9,7 @@ from fastapi import APIRouter, Depends, Response
 from stridewatch.cases import describe_params
 from stridewatch.schema.verdict import Verdict
 from stridewatch_dashboards.figures.impls import impls_by_layout
-from stridewatch_dashboards.queries.alerts import alerts_of_run
-from stridewatch_dashboards.queries.sheets import load_heading, load_sheet
+from stridewatch_dashboards.pages.sheets import load_heading, load_sheet
 from stridewatch_dashboards.views import findings
 from stridewatch_dashboards.views.grid import grids_of
 from stridewatch_dashboards.views.matrix import MOST_COLUMNS, build_matrix
@@ -19,6 +18,7 @@ from stridewatch_dashboards.views.search import Search
 from stridewatch_dashboards.views.sheet import Sheet
 from stridewatch_dashboards.views.tables import Column, Pager, Table
 from stridewatch_dashboards.web.visits import Reading, Visit
+from stridewatch_service.alerts.listings import alerts_of_run
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.runs.queries import get_run
 from stridewatch_service.verdicts.queries import load_verdict

@@ -11,13 +11,12 @@ from stridewatch_dashboards.views.tables import Column, Table
 from stridewatch_dashboards.web.forms import from_form
 from stridewatch_dashboards.web.responses import see_other
 from stridewatch_dashboards.web.visits import Administering, Reading, Visit, Writing
-from stridewatch_service.projects.actions import change_project
-from stridewatch_service.rules import actions as rule_actions
+from stridewatch_service.database.paging import Paging
+from stridewatch_service.pipeline import decisions
 from stridewatch_service.rules.queries import list_rules
 from stridewatch_service.tokens import actions as token_actions
 from stridewatch_service.tokens.queries import list_tokens
 from stridewatch_service.web.dependencies import RowId
-from stridewatch_service.web.paging import Paging
 from stridewatch_service.webhooks import actions as webhook_actions
 from stridewatch_service.webhooks.queries import list_webhooks
 
@@ -63,7 +62,7 @@ def add_rule(visit: Writing) -> Response:
         expires = parse_moment(typed, ahead=True)
         if typed and expires is None:
             raise InputError("expires: give a date such as 2027-01-31, or a span such as 30d")
-        rule_actions.add_rule(visit.session, visit.access, from_form(Rule, form, expires=expires))
+        decisions.add_rule(visit.session, visit.access, from_form(Rule, form, expires=expires))
         return see_other(path)
 
     return visit.attempt(act, rules, path)
@@ -71,7 +70,7 @@ def add_rule(visit: Writing) -> Response:
 
 @router.post("/rules/{rule_id}/remove")
 def remove_rule(visit: Writing, rule_id: RowId) -> Response:
-    rule_actions.remove_rule(visit.session, visit.access, rule_id)
+    decisions.remove_rule(visit.session, visit.access, rule_id)
     return see_other(f"{visit.root}/rules")
 
 
@@ -143,7 +142,7 @@ def change_settings(visit: Administering) -> Response:
     def act() -> Response:
         url = form.get("repository_url", "").strip() or None
         change = from_form(ProjectChange, form, public="public" in form, repository_url=url)
-        change_project(visit.session, visit.project, change)
+        decisions.change_project(visit.session, visit.project, change)
         return see_other(path)
 
     return visit.attempt(act, settings, path)

@@ -1,34 +1,15 @@
 """Signing in with a token, and out."""
 
-import re
-from http import HTTPStatus
-
 from fastapi import APIRouter, Request, Response
 
 from stridewatch_dashboards.web import cookies
-from stridewatch_dashboards.web.responses import html_page, see_other
+from stridewatch_dashboards.web.responses import own_path, see_other, sign_in_form
 from stridewatch_dashboards.web.visits import Anyone, Fields
 from stridewatch_service.errors import Unauthenticated
 from stridewatch_service.tokens.access import authenticate
 from stridewatch_service.web.dependencies import SessionDep
 
 router = APIRouter()
-
-# Browsers read `//host`, `/\host` and `/<tab>/host` as another site.
-_OWN_PATH = re.compile(r"/(?!/)[^\x00-\x1f\x7f\\]*")
-
-
-def _own_path(path: str) -> str:
-    return path if _OWN_PATH.fullmatch(path) else "/"
-
-
-def sign_in_form(request: Request, back: str, status: int = HTTPStatus.OK, refusal: str | None = None) -> Response:
-    key = cookies.visitor_key(request)
-    response = html_page(
-        request, "signin.html", status, next=_own_path(back), refusal=refusal, form_csrf=cookies.csrf_token(key)
-    )
-    cookies.remember_visitor(request, response, key)
-    return response
 
 
 @router.get("/login")
@@ -40,7 +21,7 @@ def show_form(request: Request, next: str = "/") -> Response:
 @router.post("/login")
 def sign_in(form: Fields, session: SessionDep, request: Request) -> Response:
     cookies.check_csrf(request, cookies.visitor_key(request), form.get("csrf", ""))
-    secret, back = form.get("token", "").strip(), _own_path(form.get("next", "/"))
+    secret, back = form.get("token", "").strip(), own_path(form.get("next", "/"))
     try:
         authenticate(session, request, secret)
     except Unauthenticated as refusal:

@@ -72,11 +72,11 @@ class _Grouper:
     def groups(self, findings: list[Finding]) -> list[Group]:
         if len(self._catalog.entries) <= _SMALL_RUN:
             return group(findings, self._catalog.cases)
-        parts = defaultdict(list)
+        by_kernel = defaultdict(list)
         for finding in findings:
-            parts[finding.kind, finding.case.op, finding.case.impl].append(finding)
+            by_kernel[finding.kind, finding.case.op, finding.case.impl].append(finding)
         return self._named(findings) or [
-            each for part in parts.values() for each in self._named(part) or [_counted(part)]
+            each for own in by_kernel.values() for each in self._named(own) or [_counted(own)]
         ]
 
     def _named(self, findings: list[Finding]) -> list[Group] | None:

@@ -7,12 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from stridewatch.errors import InputError
 from stridewatch_dashboards.views.address import Address
 
 RowT = TypeVar("RowT")
+StoredT = TypeVar("StoredT", covariant=True)
 Value = str | float | datetime | None
 
 PAGE_SIZE = 50
@@ -54,6 +55,13 @@ class Pager:
         return self.here.but(**{self.parameter: number if number > 1 else None})
 
 
+class StoredRows(Protocol[StoredT]):
+    """Rows that are sorted and sliced where they are kept, by a column's name."""
+
+    def __len__(self) -> int: ...
+    def fetch(self, start: int, stop: int, order: str | None, descending: bool) -> Sequence[StoredT]: ...
+
+
 class Table(Generic[RowT]):
     """`sort` is the default order: a column's name, after a minus for descending, or empty for the rows' own.
 
@@ -64,7 +72,7 @@ class Table(Generic[RowT]):
         self,
         name: str,
         columns: Sequence[Column[RowT]],
-        rows: Sequence[RowT],
+        rows: Sequence[RowT] | StoredRows[RowT],
         here: Address,
         *,
         sort: str = "",
@@ -79,11 +87,10 @@ class Table(Generic[RowT]):
         if wanted and self.sorted_by is None:
             raise InputError(f"{prefix}sort: must be one of {', '.join(column.name for column in columns)}")
 
-    def count(self) -> int:
-        return len(self._rows)
-
     def fetch(self, start: int, stop: int) -> Sequence[RowT]:
         """Rows with no value come last in either direction."""
+        if not isinstance(self._rows, Sequence):
+            return self._rows.fetch(start, stop, self.sorted_by.name if self.sorted_by else None, self.descending)
         if self.sorted_by is None:
             return self._rows[start:stop]
         keyed: list[tuple[Any, RowT]] = [(self.sorted_by.value(row), row) for row in self._rows]
@@ -94,7 +101,7 @@ class Table(Generic[RowT]):
 
     @cached_property
     def pager(self) -> Pager:
-        return Pager(self.here, self.count(), self._size, f"{self._prefix}page")
+        return Pager(self.here, len(self._rows), self._size, f"{self._prefix}page")
 
     @cached_property
     def shown(self) -> Sequence[RowT]:

@@ -2,11 +2,10 @@
 
 from http import HTTPStatus
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Request, Response
 
-from stridewatch_dashboards.pages.signin import sign_in_form
-from stridewatch_dashboards.web.responses import address_of, html_page
-from stridewatch_service.web.problems import EXPLAINED, explain, problem_response
+from stridewatch_dashboards.web.responses import address_of, html_page, sign_in_form
+from stridewatch_service.web.problems import explain, problem_response
 
 
 def _is_page(request: Request) -> bool:
@@ -15,7 +14,7 @@ def _is_page(request: Request) -> bool:
     return str(request.scope["path"]).strip("/").partition("/")[0] != "api"
 
 
-def _answer(request: Request, error: Exception) -> Response:
+async def answer_error(request: Request, error: Exception) -> Response:
     status, detail, headers = explain(error)
     if not _is_page(request):
         return problem_response(status, detail, headers)
@@ -26,11 +25,3 @@ def _answer(request: Request, error: Exception) -> Response:
         response = html_page(request, "error.html", status, code=HTTPStatus(status), detail=detail)
     response.headers.update(headers or {})
     return response
-
-
-def install_error_pages(app: FastAPI) -> None:
-    async def answer(request: Request, error: Exception) -> Response:
-        return _answer(request, error)
-
-    for kind in EXPLAINED:
-        app.add_exception_handler(kind, answer)

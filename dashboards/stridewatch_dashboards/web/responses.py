@@ -1,5 +1,6 @@
 """Pages and downloads, with their headers."""
 
+import re
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote
@@ -17,6 +18,8 @@ _POLICY = (
     f"default-src 'none'; script-src 'self'; style-src 'self' {EMPTY_STYLE}; img-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
+# Browsers read `//host`, `/\host` and `/<tab>/host` as another site.
+_OWN_PATH = re.compile(r"/(?!/)[^\x00-\x1f\x7f\\]*")
 HEADERS = {
     "Content-Security-Policy": _POLICY,
     "X-Content-Type-Options": "nosniff",
@@ -45,3 +48,16 @@ def csv_file(table: Table[Any]) -> Response:
 
 def see_other(path: str) -> Response:
     return RedirectResponse(path, HTTPStatus.SEE_OTHER, HEADERS)
+
+
+def own_path(path: str) -> str:
+    return path if _OWN_PATH.fullmatch(path) else "/"
+
+
+def sign_in_form(request: Request, back: str, status: int = HTTPStatus.OK, refusal: str | None = None) -> Response:
+    key = cookies.visitor_key(request)
+    response = html_page(
+        request, "signin.html", status, next=own_path(back), refusal=refusal, form_csrf=cookies.csrf_token(key)
+    )
+    cookies.remember_visitor(request, response, key)
+    return response

@@ -7,7 +7,6 @@ from http import HTTPStatus
 from typing import Annotated, Any
 
 from fastapi import Depends, Request, Response
-from sqlalchemy.orm import Session
 
 from stridewatch.errors import InputError
 from stridewatch_dashboards.views.address import Address
@@ -37,7 +36,7 @@ Fields = Annotated[dict[str, str], Depends(_fields)]
 @dataclass(frozen=True)
 class Viewer:
     request: Request
-    session: Session
+    session: SessionDep
     token: Token | None
     csrf: str  # empty unless the cookie signed them in
     form: dict[str, str]
@@ -77,7 +76,7 @@ class Visit:
     refusal: str | None = None
 
     @property
-    def session(self) -> Session:
+    def session(self) -> SessionDep:
         return self.viewer.session
 
     @property

@@ -9,7 +9,6 @@ from stridewatch.schema.alerts import State, Triage
 from stridewatch_service.alerts.models import ACTIVE, Alert, AlertCaseRow, AlertEventRow
 from stridewatch_service.database.locks import Lock, hold
 from stridewatch_service.runs.models import RunRow
-from stridewatch_service.webhooks.actions import announce
 
 SERVICE = "stridewatch"
 
@@ -45,31 +44,33 @@ def open_alert(
         case.alert_id = alert.id
     session.add_all(cases)
     add_event(session, alert, SERVICE, alert.state, f"First seen at {run.sha[:8]}.")
-    if alert.state == "open" and run.source == "measured":
-        announce(session, alert)
     return alert
+
+
+def is_news(opened: Alert) -> bool:
+    """What is over already, or comes from imported history, is not worth a message."""
+    return opened.state == "open" and opened.run.source == "measured"
 
 
 def add_event(session: Session, alert: Alert, actor: str, state: str | None, note: str | None) -> None:
     session.add(AlertEventRow(alert_id=alert.id, actor=actor, state=state, note=note))
 
 
-def move(session: Session, alert: Alert, actor: str, state: State, note: str | None, *, quiet: bool = False) -> None:
-    was_active = alert.state in ACTIVE
-    alert.state = state
+def move(session: Session, alert: Alert, actor: str, state: State, note: str | None) -> list[Alert]:
+    """Returns the alert if the move is news, as the fix of an active one is."""
+    was_active, alert.state = alert.state in ACTIVE, state
     add_event(session, alert, actor, state, note)
-    if state == "fixed" and was_active and not quiet:
-        announce(session, alert)
+    return [alert] if state == "fixed" and was_active else []
 
 
-def triage(session: Session, alert: Alert, actor: str, wanted: Triage) -> None:
+def triage(session: Session, alert: Alert, actor: str, wanted: Triage) -> list[Alert]:
     hold(session, Lock.STREAM, alert.stream_id)
     session.refresh(alert)
     if wanted.state is None or wanted.state == alert.state:
         if wanted.note:
             add_event(session, alert, actor, None, wanted.note)
-        return
+        return []
     if "fixed" in (alert.state, wanted.state):
         of_alert = update(AlertCaseRow).where(AlertCaseRow.alert_id == alert.id)
         session.execute(of_alert.values(fixed=wanted.state == "fixed", clear_runs=0))
-    move(session, alert, actor, wanted.state, wanted.note)
+    return move(session, alert, actor, wanted.state, wanted.note)

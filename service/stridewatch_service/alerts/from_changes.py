@@ -17,12 +17,11 @@ from stridewatch_service.alerts.actions import SERVICE, add_event, open_alert
 from stridewatch_service.alerts.levels import is_back, is_same_step
 from stridewatch_service.alerts.models import ACTIVE, Alert, AlertCaseRow
 from stridewatch_service.database.bulk import is_among
-from stridewatch_service.fleet.bisection import queue_review
 from stridewatch_service.rules.queries import rules_in_force
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.series.arrays import run_points
-from stridewatch_service.series.found import Found
 from stridewatch_service.series.mainline import MainlineRun
+from stridewatch_service.series.placing import PlacedChange
 from stridewatch_service.series.queries import load_cases
 
 _DRIFT = 5  # runs by which a change's estimated place may move as more runs arrive
@@ -30,21 +29,18 @@ _TOGETHER = 2  # runs within which steps of different series are taken to have o
 _MOST_NAMED = 3  # groups in a title
 
 
-def raise_alerts(session: Session, runs: Sequence[MainlineRun], found: Sequence[Found]) -> None:
-    """`runs` is the examined window, oldest first. Hold the stream's lock."""
-    worse = [one for one in found if one.ratio > 1]
-    if not worse:
-        return
-    newest = session.get_one(RunRow, runs[-1].id)
-    rules = rules_in_force(session, newest.project_id)
+def raise_alerts(session: Session, runs: Sequence[MainlineRun], found: Sequence[PlacedChange]) -> list[Alert]:
+    """Returns those that it opened. `runs` is the examined window, oldest first. Hold the stream's lock."""
+    if not (worse := [one for one in found if one.ratio > 1]):
+        return []
+    rules = rules_in_force(session, session.get_one(RunRow, runs[-1].id).project_id)
     new = [one for one in _without_alert(session, runs, worse) if _passes(one, rules)]
-    for cluster in _clusters(new):
-        _raise(session, cluster)
-    if new:
-        queue_review(session, newest)
+    return [alert for cluster in _clusters(new) for alert in _raise(session, cluster)]
 
 
-def _without_alert(session: Session, runs: Sequence[MainlineRun], worse: Sequence[Found]) -> Iterator[Found]:
+def _without_alert(
+    session: Session, runs: Sequence[MainlineRun], worse: Sequence[PlacedChange]
+) -> Iterator[PlacedChange]:
     index_of = {run.id: index for index, run in enumerate(runs)}
     query = select(AlertCaseRow.series_id, Alert.run_id, AlertCaseRow.after, AlertCaseRow.fixed).join(Alert)
     had = defaultdict(list)
@@ -64,17 +60,17 @@ def _without_alert(session: Session, runs: Sequence[MainlineRun], worse: Sequenc
             yield one
 
 
-def _passes(found: Found, rules: Sequence[Rule]) -> bool:
+def _passes(found: PlacedChange, rules: Sequence[Rule]) -> bool:
     case = found.series.case
     own = [rule for rule in rules if rule.kind in (None, "regression") and parse_pattern(rule.pattern).matches(case)]
     thresholds = [rule.threshold for rule in own if rule.threshold]
     return not any(rule.mute for rule in own) and found.ratio > (thresholds[-1] if thresholds else 1)
 
 
-def _clusters(found: Sequence[Found]) -> Iterator[list[Found]]:
+def _clusters(found: Sequence[PlacedChange]) -> Iterator[list[PlacedChange]]:
     """Steps at nearly one commit, and creeps over spans that overlap."""
     for kind, reach in (("step", _TOGETHER), ("creep", 0)):
-        clusters: list[dict[int, Found]] = []
+        clusters: list[dict[int, PlacedChange]] = []
         for one in sorted((one for one in found if one.change.kind == kind), key=lambda one: one.change.index):
             last = clusters[-1] if clusters else None
             if (
@@ -88,12 +84,13 @@ def _clusters(found: Sequence[Found]) -> Iterator[list[Found]]:
         yield from (list(cluster.values()) for cluster in clusters)
 
 
-def _raise(session: Session, cluster: list[Found]) -> None:
+def _raise(session: Session, cluster: list[PlacedChange]) -> Iterator[Alert]:
     row = session.get_one(RunRow, cluster[-1].first.id)
     same_commit = select(Alert).where(Alert.run_id.in_({one.first.id for one in cluster}), Alert.kind == "regression")
     for alert in session.scalars(same_commit.where(Alert.state.in_(ACTIVE)).limit(1)):
         if cluster[0].change.kind == "step":
-            return _extend(session, alert, cluster)
+            _extend(session, alert, cluster)
+            return
     findings = [
         Finding(kind="regression", case=one.series.case, ratio=one.ratio, position=number)
         for number, one in enumerate(cluster)
@@ -102,8 +99,7 @@ def _raise(session: Session, cluster: list[Found]) -> None:
         members = [cluster[finding.position or 0] for finding in cause.findings]
         first = session.get_one(RunRow, max(members, key=lambda one: one.change.index).first.id)
         last_good = min(members, key=lambda one: one.change.start).last_good
-        open_alert(session, first, cause.title, list(map(_case_row, members)), last_good.sha, from_history=True)
-    return None
+        yield open_alert(session, first, cause.title, list(map(_case_row, members)), last_good.sha, from_history=True)
 
 
 def _cases_of(session: Session, run_id: int) -> list[Case]:
@@ -112,7 +108,7 @@ def _cases_of(session: Session, run_id: int) -> list[Case]:
     return load_cases(session, own.series_ids)
 
 
-def _extend(session: Session, alert: Alert, cluster: list[Found]) -> None:
+def _extend(session: Session, alert: Alert, cluster: list[PlacedChange]) -> None:
     """A commit's large effects show at once, and its small ones only after some runs. They are one alert."""
     for case in map(_case_row, cluster):
         case.alert_id = alert.id
@@ -126,7 +122,7 @@ def _extend(session: Session, alert: Alert, cluster: list[Found]) -> None:
     add_event(session, alert, SERVICE, None, f"Later runs show the same step in {len(cluster)} more of its cases.")
 
 
-def _case_row(found: Found) -> AlertCaseRow:
+def _case_row(found: PlacedChange) -> AlertCaseRow:
     change = found.change
     return AlertCaseRow(
         series_id=found.series.id,
@@ -139,7 +135,7 @@ def _case_row(found: Found) -> AlertCaseRow:
     )
 
 
-def _sentence(found: Found) -> str:
+def _sentence(found: PlacedChange) -> str:
     change = found.change
     before, after = (format_value(value, found.series.unit) for value in (change.before, change.after))
     how = f"crept over {change.index - change.start + 1} runs" if change.kind == "creep" else "stepped"

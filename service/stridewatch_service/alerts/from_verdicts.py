@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from stridewatch.schema.run import Run
 from stridewatch.schema.verdict import Verdict
+from stridewatch_service.alerts.actions import is_news
 from stridewatch_service.alerts.fixing import notice_fixes
 from stridewatch_service.alerts.models import Alert
 from stridewatch_service.alerts.opening import find_unreported, open_new
@@ -24,20 +25,21 @@ _UNFIXED = select(Alert).where(Alert.stream_id == bindparam("stream"), Alert.sta
 _LATER = mainline.NEWEST.where(tuple_(RunRow.commit_time, RunRow.id) > tuple_(bindparam("time"), bindparam("run")))
 
 
-def update_alerts(session: Session, row: RunRow, run: Run, own: RunPoints, verdict: Verdict, *, again: bool) -> None:
-    """`again` is set where the run has been judged before. Hold the stream's lock."""
+def update_alerts(
+    session: Session, row: RunRow, run: Run, own: RunPoints, verdict: Verdict, *, again: bool
+) -> list[Alert]:
+    """Returns those that are news. `again` is set where the run has been judged before. Hold the stream's lock."""
     judged = Judged(row, run, own, verdict)
     alerts = {alert.id: alert for alert in session.scalars(_UNFIXED, {"stream": row.stream_id})}
     cases = fetch_binary(session, _CASES, list(alerts)) if alerts else []
     tracked = [Tracked(alerts[case[0]], TrackedCase(*case)) for case in cases]
     if not tracked and not verdict.findings:
-        return
+        return []
     newest = not again and _is_newest(session, row)
     if again:
         revise(session, judged, tracked)
-    elif newest:
-        notice_fixes(session, judged, tracked)
-    open_new(session, judged, find_unreported(session, judged, tracked, newest))
+    fixed = notice_fixes(session, judged, tracked) if newest else []
+    return [*fixed, *filter(is_news, open_new(session, judged, find_unreported(session, judged, tracked, newest)))]
 
 
 def _is_newest(session: Session, row: RunRow) -> bool:

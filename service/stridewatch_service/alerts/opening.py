@@ -1,6 +1,7 @@
 """Alerts for the findings of a verdict that have none."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cache
 
 from sqlalchemy import select
@@ -71,7 +72,7 @@ def _move_earlier(session: Session, judged: Judged, alert: Alert, finding: Findi
         add_event(session, alert, SERVICE, None, f"An earlier commit, {row.sha[:8]}, has it too.")
 
 
-def open_new(session: Session, judged: Judged, findings: list[Finding]) -> None:
+def open_new(session: Session, judged: Judged, findings: list[Finding]) -> Iterator[Alert]:
     if not findings:
         return
     leading: dict[tuple[str, str], str] = {}
@@ -89,7 +90,8 @@ def open_new(session: Session, judged: Judged, findings: list[Finding]) -> None:
             for impl in dict.fromkeys(map(_impl, cause.findings)):
                 members += followers.pop(impl, [])
         good_sha = None if all(finding.known for finding in cause.findings) else judged.baseline_sha
-        open_alert(session, judged.row, cause.title, [_case_row(judged, finding) for finding in members], good_sha)
+        cases = [_case_row(judged, finding) for finding in members]
+        yield open_alert(session, judged.row, cause.title, cases, good_sha)
 
 
 def _impl(finding: Finding) -> tuple[str, str]:

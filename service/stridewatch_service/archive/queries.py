@@ -12,7 +12,8 @@ from stridewatch.schema import archive
 from stridewatch.schema.archive import AnyRecord, Record
 from stridewatch.schema.base import Page
 from stridewatch.schema.project import NewProject
-from stridewatch_service.alerts.models import Alert, AlertCaseRow, AlertEventRow
+from stridewatch_service.alerts.models import Alert
+from stridewatch_service.alerts.queries import cases_of, events_of
 from stridewatch_service.errors import Invalid
 from stridewatch_service.fleet.models import TriggerRow
 from stridewatch_service.projects.models import Project
@@ -66,13 +67,11 @@ def _estimates(session: Session, row: RunRow) -> list[tuple[float | None, float 
 
 
 def _alert(session: Session, alert: Alert) -> AnyRecord:
-    cases = session.scalars(select(AlertCaseRow).where(AlertCaseRow.alert_id == alert.id))
-    events = session.scalars(select(AlertEventRow).where(AlertEventRow.alert_id == alert.id).order_by(AlertEventRow.id))
     others = {
         "record": "alert",
         "run_id": alert.run.uuid,
-        "cases": _with_series(session, archive.ArchivedCase, cases),
-        "events": [_fields(archive.ArchivedEvent, event) for event in events],
+        "cases": _with_series(session, archive.ArchivedCase, session.scalars(cases_of(session, alert).query)),
+        "events": [_fields(archive.ArchivedEvent, event) for event in events_of(session, alert)],
     }
     return archive.AlertRecord(**_fields(archive.AlertRecord, alert, **others))
 

@@ -1,8 +1,9 @@
 """What PostgreSQL's own lock file says of the server that wrote it."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 PID_FILE = "postmaster.pid"
 
@@ -28,9 +29,6 @@ class Postmaster:
         that got the id after a container's restart. It would then refuse to start for ever.
         """
         try:
-            if Path("/proc/self").exists():
-                return b"postgres" in Path(f"/proc/{self.pid}/cmdline").read_bytes().partition(b"\0")[0]
-            os.kill(self.pid, 0)
-        except (FileNotFoundError, ProcessLookupError):
+            return self.pid != 0 and "postgres" in "".join(psutil.Process(self.pid).cmdline()[:1])
+        except psutil.NoSuchProcess:
             return False
-        return self.pid != 0

@@ -7,11 +7,11 @@ import typer
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-import stridewatch_service.domains  # noqa: F401  (declares the tables that refer to runs)
+import stridewatch_service.api  # noqa: F401  (declares the tables that refer to runs)
 from stridewatch.errors import InputError
 from stridewatch.moments import parse_moment
 from stridewatch.wording import counted
-from stridewatch_service.commands.opening import DataDirOption, open_database
+from stridewatch_service.commands.database import DataDirOption, open_database
 from stridewatch_service.database.connection import Database
 from stridewatch_service.database.migrate import migrate, one_line_errors
 from stridewatch_service.operations import backup, retention

@@ -10,8 +10,8 @@ import uvicorn
 from stridewatch.errors import InputError
 from stridewatch.settings import DEFAULT_PORT
 from stridewatch_service.app import create_app
-from stridewatch_service.commands.opening import DataDirOption, open_database
-from stridewatch_service.config import ServiceSettings
+from stridewatch_service.commands.database import DataDirOption, open_database
+from stridewatch_service.config import service_settings
 from stridewatch_service.database.migrate import migrate, one_line_errors
 from stridewatch_service.database.signals import Signals
 from stridewatch_service.operations.logs import start_logging
@@ -68,7 +68,7 @@ def command(
     ] = "warning",
 ) -> None:
     """Run the service, migrating its database first."""
-    given = ServiceSettings().admin_token
+    given = service_settings().admin_token
     admin_token = given.get_secret_value().strip() if given else ""
     start_logging(log_level, secrets=[admin_token])
     _leave_on_signals()

@@ -5,16 +5,17 @@ from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 import anyio
+import psycopg.errors
 from anyio.to_thread import run_sync
-from sqlalchemy import URL, create_engine, make_url
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy import URL, create_engine, exc, make_url
 from sqlalchemy.orm import Session, sessionmaker
 
 from stridewatch.errors import InputError
-from stridewatch_service.web.turns import Turns
+from stridewatch_service.database.turns import Turns
 
 T = TypeVar("T")
 
+_OUTAGES = (psycopg.OperationalError, psycopg.InterfaceError, psycopg.errors.ReadOnlySqlTransaction, exc.TimeoutError)
 _REQUEST_CONNECTIONS = 5  # more would be no quicker in one interpreter, and would leave judging less of it
 _KEPT_CONNECTIONS = 12
 CONNECT_OPTIONS: dict[str, Any] = {
@@ -35,7 +36,7 @@ def parse_url(text: str) -> URL:
     """A PostgreSQL URL in any usual spelling, for psycopg 3."""
     try:
         url = make_url(text)
-    except (ArgumentError, ValueError):
+    except (exc.ArgumentError, ValueError):
         raise InputError("the database URL is not of the form postgresql://USER:PASSWORD@HOST/DATABASE") from None
     if url.get_backend_name() not in ("postgres", "postgresql"):
         raise InputError(f"the database must be PostgreSQL, not {url.get_backend_name()}")
@@ -79,3 +80,10 @@ class Database:
 
         async with self._turns.take():
             return await run_sync(transact)
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether the database is away, full or read-only, so that the same work may succeed later."""
+    cause = error.orig if isinstance(error, exc.DBAPIError) else error
+    # Class 54, a limit of PostgreSQL's own, would be met again at every try.
+    return isinstance(cause, _OUTAGES) and not str(getattr(cause, "sqlstate", "")).startswith("54")

@@ -8,11 +8,9 @@ from stridewatch_service.alerts.queries import get_alert
 from stridewatch_service.database.signals import signal
 from stridewatch_service.errors import Conflict
 from stridewatch_service.fleet.bisection import is_narrow, order_for_alert
-from stridewatch_service.fleet.endings import end_job
 from stridewatch_service.fleet.origins import Origin, find_origin
 from stridewatch_service.fleet.queries import find_job, job_info
 from stridewatch_service.fleet.queueing import TOPIC, add_job, order_measuring
-from stridewatch_service.jobs.models import UNFINISHED
 from stridewatch_service.tokens.access import Access
 
 
@@ -21,15 +19,6 @@ def queue_job(session: Session, access: Access, new: NewJob) -> tuple[JobInfo, b
     order = order_measuring(new, new.commit, new.branch, new.pull_request)
     job, created = add_job(session, access.project.id, order, access.actor)
     return job_info(job), created
-
-
-def cancel_job(session: Session, access: Access, job_id: int) -> JobInfo:
-    job = find_job(session, access.project, job_id, lock=True)
-    if job.state in UNFINISHED:
-        end_job(session, job, "cancelled", f"Cancelled by {access.actor}.")
-    elif job.state != "cancelled":
-        raise Conflict(f"job {job_id} has already ended: it is {job.state}")
-    return job_info(job)
 
 
 def approve_job(session: Session, access: Access, job_id: int) -> JobInfo:

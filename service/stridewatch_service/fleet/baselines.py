@@ -1,5 +1,7 @@
 """Measuring the fork point of a branch or pull request, where it has no run."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -12,7 +14,6 @@ from stridewatch_service.fleet.queueing import Order, add_job, last_job_like
 from stridewatch_service.jobs.models import UNFINISHED, Job
 from stridewatch_service.projects.models import Project
 from stridewatch_service.runs.models import RunRow, Stream
-from stridewatch_service.verdicts.actions import queue_judging
 
 _AHEAD = 10
 _MOST_WAITING = 200
@@ -40,15 +41,14 @@ def await_baseline(session: Session, row: RunRow, origin: Origin, verdict: Verdi
     return job.state in UNFINISHED
 
 
-def rejudge_forks(session: Session, job: Job) -> None:
-    """Judge again the runs that may have waited for this job, however it ended."""
+def runs_forked_at(session: Session, job: Job) -> Sequence[RunRow]:
+    """The runs that may have waited for this job."""
     work = work_of(job)
     if work.commit is None or work.pull_request:
-        return
+        return []
     streams = select(Stream.id).where(Stream.project_id == job.project_id, Stream.suite == work.suite)
     forks = RunRow.stream_id.in_(streams), RunRow.base_sha == work.commit, RunRow.sha != work.commit, ~RunRow.mainline
-    for row in session.scalars(select(RunRow).where(*forks).order_by(RunRow.id.desc()).limit(_MOST_WAITING)).all():
-        queue_judging(session, row)
+    return session.scalars(select(RunRow).where(*forks).order_by(RunRow.id.desc()).limit(_MOST_WAITING)).all()
 
 
 def _under_way(session: Session, project_id: int, order: Order) -> Job | None:

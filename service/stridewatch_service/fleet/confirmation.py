@@ -15,8 +15,7 @@ from stridewatch.schema.verdict import BaselineRef, Finding, Verdict
 from stridewatch.wording import counted
 from stridewatch_service.alerts.actions import SERVICE
 from stridewatch_service.fleet.baselines import await_baseline
-from stridewatch_service.fleet.bisection import queue_review
-from stridewatch_service.fleet.origins import Origin, find_origin, thresholds_of
+from stridewatch_service.fleet.origins import Origin, thresholds_of
 from stridewatch_service.fleet.queries import fleet_jobs, work_of
 from stridewatch_service.fleet.queueing import Order, add_job
 from stridewatch_service.jobs.models import UNFINISHED, Job
@@ -29,19 +28,13 @@ _AHEAD = 20  # of the run's own job, since someone waits for the verdict
 _SLOW_KINDS = ("regression", "slower_than_reference", "layout_cliff")
 
 
-def settle(session: Session, row: RunRow, verdict: Verdict) -> Verdict:
-    """Called each time a run is judged, before its verdict is stored."""
-    origin = find_origin(session, row)
-    if origin is None:
-        return verdict
+def settle(session: Session, row: RunRow, origin: Origin, verdict: Verdict) -> None:
+    """Revise a verdict by what has been measured again, and ask for what has not."""
     if await_baseline(session, row, origin, verdict):
         verdict.confirming = True
     elif verdict.baseline and verdict.baseline.sha not in (None, row.sha) and _suspects(verdict):
         _confirm(session, row, origin, verdict, verdict.baseline)
         verdict.status = decide(verdict.findings, verdict.doubts)
-    if row.mainline and origin.at_hand and not verdict.confirming:
-        queue_review(session, row)
-    return verdict
 
 
 def _suspects(verdict: Verdict) -> list[Finding]:

@@ -17,10 +17,9 @@ from stridewatch.repositories import UnsafeName, check_revision, repository_key
 from stridewatch.schema.base import Label, Name, Sha
 from stridewatch.schema.fleet import GithubHook, JobInfo, NewTrigger
 from stridewatch_service.errors import Unauthenticated
-from stridewatch_service.fleet.endings import end_job
 from stridewatch_service.fleet.models import GithubSecret, TriggerRow
 from stridewatch_service.fleet.queries import fleet_jobs, job_info
-from stridewatch_service.fleet.queueing import add_job, last_job_like, order_measuring
+from stridewatch_service.fleet.queueing import add_job, close_job, last_job_like, order_measuring
 from stridewatch_service.jobs.models import Job
 from stridewatch_service.projects.models import Project
 from stridewatch_service.web.bodies import parse_body
@@ -131,7 +130,7 @@ def _cancel_waiting(session: Session, project: Project, repo: str, number: int, 
     of_pull = waiting.where(Job.payload.contains({"pull_request": number}), Job.needs["repo"].astext == repo)
     for job in session.scalars(of_pull.order_by(Job.id).with_for_update(key_share=True)).all():
         if job.payload["commit"] != keep:
-            end_job(session, job, "cancelled", why)
+            close_job(session, job, "cancelled", why)
 
 
 def _queue(session: Session, project: Project, event: _Event) -> list[Job]:

@@ -1,24 +1,20 @@
-"""What runners do: register, claim a job, keep its lease, and finish it."""
+"""What runners do: claim a job, and keep its lease."""
 
 import uuid
+from collections.abc import Sequence
 from datetime import timedelta
 
 from sqlalchemy import and_, bindparam, exists, func, or_, select, text
 from sqlalchemy.orm import Session
 
 from stridewatch.repositories import is_sha
-from stridewatch.schema.fleet import MAX_LOG, Card, Claim, Heartbeat, JobInfo, Lease, Needs, Outcome, Presence
-from stridewatch_service.errors import Conflict, Invalid
-from stridewatch_service.fleet import logs
-from stridewatch_service.fleet.bisection import REVIEW, summarize
-from stridewatch_service.fleet.endings import end_job, try_again
+from stridewatch.schema.fleet import MAX_LOG, Card, Claim, Heartbeat, Lease, Needs
+from stridewatch_service.errors import Conflict
+from stridewatch_service.fleet.bisection import REVIEW
 from stridewatch_service.fleet.models import RunnerRow
-from stridewatch_service.fleet.queries import find_job, job_info, work_of
-from stridewatch_service.fleet.queueing import HELD_MESSAGE
-from stridewatch_service.fleet.runners import record_presence
+from stridewatch_service.fleet.queries import find_job, work_of
 from stridewatch_service.jobs.models import IS_UNFINISHED, Job
 from stridewatch_service.projects.models import Project
-from stridewatch_service.runs.actions import accept_run
 from stridewatch_service.verdicts.actions import JUDGE
 
 IS_DUE = and_(IS_UNFINISHED, Job.state == "queued", Job.not_before <= func.now())
@@ -58,14 +54,6 @@ _RENEW = text("""
 """)
 
 
-def announce(session: Session, project: Project, runner_id: uuid.UUID, presence: Presence) -> None:
-    """A runner that says this has no job in hand. If it holds a lease, the answer to its claim never reached it."""
-    record_presence(session, project, runner_id, presence)
-    for job in session.scalars(_HELD, {"project": project.id, "runner": runner_id}).all():
-        try_again(session, job, f"{presence.card.name} did not take it up.", fault=False)
-        session.flush()
-
-
 def claim(session: Session, project: Project, runner_id: uuid.UUID, wanted: Claim) -> Lease | None:
     """Lease the most urgent job that fits, and of those the oldest."""
     kinds = session.scalars(_KINDS_DUE, {"project": project.id})
@@ -84,6 +72,10 @@ def claim(session: Session, project: Project, runner_id: uuid.UUID, wanted: Clai
     return Lease.model_validate(facts | {"work": work, "default_branch": project.default_branch})
 
 
+def jobs_held_by(session: Session, project: Project, runner_id: uuid.UUID) -> Sequence[Job]:
+    return session.scalars(_HELD, {"project": project.id, "runner": runner_id}).all()
+
+
 def is_pending(session: Session, project: Project, card: Card, idle_for: float) -> bool:
     """Whether a job may yet come to this runner: from a verdict, a retry, or a runner that has fallen silent."""
     # Verdicts first, since one turns into a job in a single commit.
@@ -100,51 +92,11 @@ def is_pending(session: Session, project: Project, card: Card, idle_for: float) 
 def renew(session: Session, project: Project, job_id: int, heartbeat: Heartbeat) -> None:
     sent = {"project": project.id, "job": job_id, "room": MAX_LOG, **heartbeat.model_dump()}
     if session.connection().scalar(_RENEW, sent) is None:
-        _require_lease(find_job(session, project, job_id), heartbeat.token)
+        require_lease(find_job(session, project, job_id), heartbeat.token)
 
 
-def finish(session: Session, project: Project, job_id: int, outcome: Outcome) -> JobInfo:
-    """The run is stored and the job ended in one transaction. The same outcome again changes nothing."""
-    job = find_job(session, project, job_id, lock=True)
-    if job.lease_token == outcome.token and job.state in ("done", "failed"):
-        return job_info(job)
-    _require_lease(job, outcome.token)
-    logs.append(session, job, outcome.log)
-    message = outcome.message or "The runner gave no reason."
-    match outcome.ending:
-        case "done":
-            _accept(session, project, job, outcome)
-        case "needs_approval" if job.kind == "measure" and outcome.commit and job.expires_at is None:
-            job.state, job.error, job.lease_token, job.lease_until = "held", HELD_MESSAGE, None, None
-            job.payload = job.payload | {"commit": outcome.commit}
-        case "machine_fault" | "handed_back":
-            try_again(session, job, message, fault=outcome.ending == "machine_fault")
-        case _:
-            end_job(session, job, "failed", message)
-    session.flush()
-    return job_info(job)
-
-
-def _require_lease(job: Job, token: uuid.UUID) -> None:
+def require_lease(job: Job, token: uuid.UUID) -> None:
     if job.state == "cancelled":
         raise Conflict(f"job {job.id} was cancelled")
     if job.state != "running" or job.lease_token != token:
         raise Conflict(f"the lease on job {job.id} has lapsed")
-
-
-def _accept(session: Session, project: Project, job: Job, outcome: Outcome) -> None:
-    work = work_of(job)
-    if job.kind == "measure" and outcome.run:
-        if is_sha(work.commit) and outcome.run.commit.sha != work.commit:
-            raise Invalid(f"job {job.id} is for the commit {work.commit}, and the run is not")
-        job.run_id = accept_run(session, project, outcome.run)[0].id
-        job.payload = job.payload | {"commit": outcome.run.commit.sha}
-        end_job(session, job, "done", None)
-    elif job.kind == "confirm" and outcome.comparison:
-        job.result = {"comparison": outcome.comparison.model_dump(mode="json")}
-        end_job(session, job, "done", summarize(outcome.comparison))
-    elif job.kind == "bisect" and outcome.bisection:
-        job.result = {"bisection": outcome.bisection.model_dump(mode="json")}
-        end_job(session, job, "done", outcome.bisection.message)
-    else:
-        raise Invalid(f"the outcome lacks the result of a {job.kind} job")

@@ -1,19 +1,29 @@
 from collections.abc import Sequence
 from datetime import timedelta
+from typing import Any
 
 from sqlalchemy import BindParameter, Select, and_, func, select
 from sqlalchemy.orm import Session, undefer
 
 from stridewatch.schema.base import Page
 from stridewatch.schema.fleet import Card, JobInfo, JobLog, Needs, RunnerInfo, TriggerInfo, Work
+from stridewatch_service.database.paging import Listing, Paging, page_of
 from stridewatch_service.errors import NotFound
 from stridewatch_service.fleet.models import LogChunk, RunnerRow, TriggerRow
 from stridewatch_service.jobs.models import UNFINISHED, Job
 from stridewatch_service.projects.models import Project
-from stridewatch_service.web.paging import Paging, page_of
 
 # A runner is heard from at least once in each long poll.
 _IS_ONLINE = and_(RunnerRow.state != "gone", RunnerRow.seen_at > func.now() - timedelta(seconds=75))
+_ORDERS: dict[str, Any] = {
+    "state": Job.state,
+    "id": Job.id,
+    "suite": Job.payload["suite"].astext,
+    "runner": Job.card["name"].astext,
+    "message": Job.error,
+    "created_at": Job.created_at,
+    "kind": Job.kind,
+}
 
 
 def fleet_jobs(project_id: int | BindParameter[int]) -> Select[Job]:
@@ -32,10 +42,14 @@ def get_job(session: Session, project: Project, job_id: int) -> JobInfo:
     return job_info(find_job(session, project, job_id))
 
 
+def search_jobs(session: Session, project: Project, states: Sequence[str]) -> Listing[Job]:
+    """Unfinished ones first, then the newest. With no states, all."""
+    query = fleet_jobs(project.id).options(undefer(Job.run_uuid)).order_by(Job.state.not_in(UNFINISHED), Job.id.desc())
+    return Listing(session, query.where(Job.state.in_(states)) if states else query, _ORDERS)
+
+
 def list_jobs(session: Session, project: Project, states: Sequence[str], paging: Paging) -> Page[JobInfo]:
-    """Newest first. With no states, all."""
-    query = fleet_jobs(project.id).options(undefer(Job.run_uuid))
-    return page_of(session, query.where(Job.state.in_(states)) if states else query, Job.id, paging, job_info)
+    return page_of(session, search_jobs(session, project, states).query.order_by(None), Job.id, paging, job_info)
 
 
 def jobs_of_alert(session: Session, project: Project, alert_id: int) -> list[JobInfo]:

@@ -1,17 +1,18 @@
-"""Putting a job in the queue, once."""
+"""Putting a job in the queue, once, and taking it out."""
 
 import hashlib
 import json
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import func
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from stridewatch.repositories import repository_key
-from stridewatch.schema.fleet import JobKind, JobSpec, Needs, Work
+from stridewatch.schema.fleet import JobKind, JobSpec, JobState, Needs, Work
 from stridewatch_service.database.signals import signal
+from stridewatch_service.fleet.models import LogChunk
 from stridewatch_service.fleet.queries import fleet_jobs
 from stridewatch_service.jobs.models import IS_UNFINISHED, Job
 
@@ -85,3 +86,14 @@ def add_job(session: Session, project_id: int, order: Order, actor: str) -> tupl
 
 def last_job_like(session: Session, project_id: int, order: Order) -> Job | None:
     return session.scalar(fleet_jobs(project_id).where(Job.digest == order.digest).order_by(Job.id.desc()).limit(1))
+
+
+def close_job(session: Session, job: Job, state: JobState, message: str | None) -> None:
+    job.state, job.error, job.finished_at, job.lease_until = state, message, datetime.now(UTC), None
+    if state != "done":
+        add_to_log(session, job, f"[stridewatch] {state}: {message}\n")
+
+
+def add_to_log(session: Session, job: Job, text: str) -> None:
+    if text:
+        session.add(LogChunk(job_id=job.id, attempt=job.attempts, size=len(text), text=text))

@@ -17,11 +17,10 @@ from sqlalchemy import Interval, bindparam, exists, func, insert, select
 from sqlalchemy.orm import Session, aliased
 
 from stridewatch_service.database.bulk import write
-from stridewatch_service.database.connection import Database
+from stridewatch_service.database.connection import Database, is_outage
 from stridewatch_service.database.signals import Signals, signal
 from stridewatch_service.jobs.models import Job
-from stridewatch_service.operations.metrics import JOB_FAILURES, JOB_SECONDS
-from stridewatch_service.web.problems import is_outage
+from stridewatch_service.metrics import JOB_FAILURES, JOB_SECONDS
 
 log = logging.getLogger(__name__)
 
@@ -113,6 +112,12 @@ def count_start(session: Session, kind: str) -> None:
     """Mark the job that a starting process does first. One that kills the process is first again at every start."""
     if job := session.scalar(_NEXT, {"kind": kind}):
         job.faults += 1
+
+
+def backlogs(session: Session) -> list[tuple[str, int, float]]:
+    waited = func.extract("epoch", func.now() - func.min(Job.not_before))
+    due = select(Job.kind, func.count(), waited).where(Job.state == "queued", Job.not_before <= func.now())
+    return [(kind, jobs, float(seconds)) for kind, jobs, seconds in session.execute(due.group_by(Job.kind))]
 
 
 class Background:

@@ -5,7 +5,6 @@ from uuid import UUID
 from sqlalchemy import ForeignKey, Index, select, text
 from sqlalchemy.orm import Mapped, column_property, mapped_column
 
-from stridewatch_service.alerts.models import Alert
 from stridewatch_service.database.base import Base, Key, Now
 from stridewatch_service.runs.models import RunRow
 
@@ -53,7 +52,7 @@ class Job(Base):
     card: Mapped[dict[str, Any] | None] = mapped_column(doc="The runner of its last attempt.")
     result: Mapped[dict[str, Any] | None]
     run_id: Mapped[int | None] = mapped_column(ForeignKey(RunRow.id, ondelete="SET NULL"))
-    alert_id: Mapped[int | None] = mapped_column(ForeignKey(Alert.id, ondelete="SET NULL"))
+    alert_id: Mapped[int | None] = mapped_column(ForeignKey("alerts.id", ondelete="SET NULL"))
     created_by: Mapped[str | None]
     approved_by: Mapped[str | None]
     expires_at: Mapped[datetime | None] = mapped_column(doc="When it fails, if no runner that fits is online then.")

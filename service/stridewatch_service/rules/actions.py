@@ -6,14 +6,12 @@ from stridewatch_service.errors import NotFound
 from stridewatch_service.rules.models import RuleRow
 from stridewatch_service.rules.queries import stored_rule
 from stridewatch_service.tokens.access import Access
-from stridewatch_service.verdicts.actions import rejudge_latest
 
 
 def add_rule(session: Session, access: Access, rule: Rule) -> StoredRule:
     row = RuleRow(project_id=access.project.id, rule=rule.model_dump(mode="json"), created_by=access.actor)
     session.add(row)
     session.flush()
-    rejudge_latest(session, access.project.id)
     return stored_rule(row)
 
 
@@ -21,4 +19,3 @@ def remove_rule(session: Session, access: Access, rule_id: int) -> None:
     remove = delete(RuleRow).where(RuleRow.id == rule_id, RuleRow.project_id == access.project.id)
     if session.scalar(remove.returning(RuleRow.id)) is None:
         raise NotFound(f"project {access.project.name} has no rule {rule_id}")
-    rejudge_latest(session, access.project.id)

@@ -5,9 +5,9 @@ from sqlalchemy.orm import Session
 
 from stridewatch.schema.base import Page
 from stridewatch.schema.rules import Rule, StoredRule
+from stridewatch_service.database.paging import Paging, page_of
 from stridewatch_service.projects.models import Project
 from stridewatch_service.rules.models import RuleRow
-from stridewatch_service.web.paging import Paging, page_of
 
 _OF_PROJECT = select(RuleRow).where(RuleRow.project_id == bindparam("project")).order_by(RuleRow.id)
 

@@ -9,28 +9,19 @@ from stridewatch.schema.run import PostedRun
 from stridewatch_service.commits.actions import record_ancestry
 from stridewatch_service.database.bulk import write
 from stridewatch_service.errors import Conflict
-from stridewatch_service.operations.metrics import RESULTS
+from stridewatch_service.metrics import RESULTS
 from stridewatch_service.projects.models import Project
 from stridewatch_service.runs.content import PackedRun, load_packed, pack_run
 from stridewatch_service.runs.models import ResultBlock, RunRow, Stream
 from stridewatch_service.runs.queries import get_run
-from stridewatch_service.verdicts.actions import queue_judging, rejudge_latest
 
 _ADD_RUN = insert(RunRow).on_conflict_do_nothing().returning(RunRow.id)
 _ADD_BLOCK = insert(ResultBlock)
 _STREAM = select(Stream.id).where(Stream.project_id == bindparam("project"), Stream.digest == bindparam("digest"))
 
 
-def accept_run(session: Session, project: Project, run: PostedRun | PackedRun) -> tuple[RunRow, bool]:
-    """Store a run and queue its judging. Returns its row, and False where the same run was there already."""
-    row, created = store_run(session, project, run)
-    if created:
-        queue_judging(session, row)
-        event.listen(session, "after_commit", lambda _: RESULTS.inc(row.result_count), once=True)
-    return row, created
-
-
 def store_run(session: Session, project: Project, run: PostedRun | PackedRun) -> tuple[RunRow, bool]:
+    """Returns its row, and False where the same run was there already."""
     packed = run if isinstance(run, PackedRun) else pack_run(run)
     values = _columns(session, project, packed.head) | {"result_count": packed.result_count, "header": packed.header}
     created = write(session, _ADD_RUN, values).scalar() is not None
@@ -38,6 +29,7 @@ def store_run(session: Session, project: Project, run: PostedRun | PackedRun) ->
     if created:
         write_blocks(session, row, packed.blocks)
         record_ancestry(session, project.id, packed.head.commit)
+        event.listen(session, "after_commit", lambda _: RESULTS.inc(row.result_count), once=True)
     elif not _is_same(packed, load_packed(session, row), row.posted_digest):
         raise Conflict(f"run {row.uuid} is already stored with other content; give this run a new id")
     return row, created
@@ -81,7 +73,6 @@ def redraw_mainline(session: Session, project: Project) -> None:
     """Mark the runs that are history, after a change of default branch. Those of the old one stay history."""
     on_branch = and_(RunRow.branch == project.default_branch, ~RunRow.dirty, RunRow.pull_request.is_(None))
     session.execute(update(RunRow).where(RunRow.project_id == project.id, on_branch).values(mainline=True))
-    rejudge_latest(session, project.id)
 
 
 def _stream_id(session: Session, project: Project, run: PostedRun) -> int:

@@ -78,8 +78,8 @@ def _joined(header: bytes, blocks: Iterable[bytes]) -> Iterator[bytes]:
     yield b"]}"
 
 
-def run_json_parts(session: Session, row: RunRow) -> Iterator[bytes]:
-    """The run as posted, put together without being parsed. The parts may be taken after the session ends."""
+def stream_run_json(session: Session, row: RunRow) -> Iterator[bytes]:
+    """The run as posted, put together without being parsed. The chunks may be taken after the session ends."""
     return _joined(*_stored(session, row))
 
 

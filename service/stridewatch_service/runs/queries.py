@@ -1,17 +1,31 @@
 from dataclasses import dataclass
+from typing import Any
 from uuid import UUID
 
-from sqlalchemy import bindparam, select
-from sqlalchemy.orm import Session
+from sqlalchemy import Select, bindparam, or_, select
+from sqlalchemy.orm import Session, contains_eager
 
 from stridewatch.schema.base import Page
 from stridewatch.schema.listing import CommitInfo, DeviceInfo, RunInfo
+from stridewatch_service.database.packing import unpack
+from stridewatch_service.database.paging import Listing, Paging, page_of
 from stridewatch_service.errors import NotFound
 from stridewatch_service.projects.models import Project
 from stridewatch_service.runs.models import RunRow, Stream
-from stridewatch_service.web.paging import Paging, page_of
 
 _BY_UUID = select(RunRow).where(RunRow.project_id == bindparam("project"), RunRow.uuid == bindparam("uuid"))
+_ORDERS: dict[str, Any] = {
+    "verdict": RunRow.status,
+    "subject": RunRow.subject,
+    "branch": RunRow.branch,
+    "suite": Stream.suite,
+    "model": Stream.device_model,
+    "results": RunRow.result_count,
+    "committed": RunRow.commit_time,
+    "sha": RunRow.sha,
+    "source": RunRow.source,
+    "id": RunRow.uuid,
+}
 
 
 @dataclass(frozen=True)
@@ -34,19 +48,36 @@ def no_such_run(project: Project, run_id: UUID) -> NotFound:
     return NotFound(f"project {project.name} has no run {run_id}")
 
 
+def _of_project(project: Project, search: RunSearch) -> Select[RunRow]:
+    wanted = {
+        RunRow.branch: search.branch,
+        Stream.suite: search.suite,
+        Stream.device_model: search.model,
+        RunRow.status: search.status,
+    }
+    query = select(RunRow).join(Stream).options(contains_eager(RunRow.stream)).where(RunRow.project_id == project.id)
+    return query.where(*(column == value for column, value in wanted.items() if value))
+
+
 def list_runs(session: Session, project: Project, search: RunSearch, paging: Paging) -> Page[RunInfo]:
-    query = select(RunRow).where(RunRow.project_id == project.id)
+    query = _of_project(project, search)
     if search.commit:
         query = query.where(RunRow.sha.startswith(search.commit.lower(), autoescape=True))
-    if search.branch:
-        query = query.where(RunRow.branch == search.branch)
-    if search.suite:
-        query = query.where(RunRow.stream.has(Stream.suite == search.suite))
-    if search.model:
-        query = query.where(RunRow.stream.has(Stream.device_model == search.model))
-    if search.status:
-        query = query.where(RunRow.status == search.status)
     return page_of(session, query, RunRow.id, paging, run_info)
+
+
+def search_runs(session: Session, project: Project, search: RunSearch) -> Listing[RunRow]:
+    """Newest first. Here `commit` may also be a tag, or words of a subject or branch."""
+    query = _of_project(project, search).order_by(RunRow.id.desc())
+    if commit := (search.commit or "").strip():
+        by_words = (column.icontains(commit, autoescape=True) for column in (RunRow.subject, RunRow.branch))
+        by_sha = RunRow.sha.startswith(commit.lower(), autoescape=True)
+        query = query.where(or_(by_sha, RunRow.tags.contains([commit]), *by_words))
+    return Listing(session, query, _ORDERS)
+
+
+def get_stream(session: Session, stream_id: int) -> Stream:
+    return session.get_one(Stream, stream_id)
 
 
 def list_streams(session: Session, project: Project) -> list[Stream]:
@@ -79,3 +110,8 @@ def run_info(row: RunRow) -> RunInfo:
             "status": row.status,
         }
     )
+
+
+def header_json(session: Session, row: RunRow) -> bytes:
+    """The run as posted, less its results."""
+    return unpack(session.execute(select(RunRow.header).where(RunRow.id == row.id)).scalar_one())

@@ -29,7 +29,7 @@ class MainlineRun(NamedTuple):
     source: Source
     roster_id: int
 
-    def as_past(self) -> EarlierRun:
+    def as_earlier(self) -> EarlierRun:
         return EarlierRun(self.sha, self.card, self.software)
 
 

@@ -1,9 +1,10 @@
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 from uuid import UUID
 
 import msgspec
+import numpy as np
 from sqlalchemy import Text, cast, select, tuple_
 from sqlalchemy.orm import Session
 
@@ -13,18 +14,20 @@ from stridewatch.analysis.measurements.software import describe_changes
 from stridewatch.patterns import parse_pattern
 from stridewatch.schema.base import Page
 from stridewatch.schema.case import Case
+from stridewatch.schema.run import Result
 from stridewatch.schema.series import ChangePoint, HistoryPoint, SeriesHistory, SeriesInfo
 from stridewatch_service.database.bulk import is_among
+from stridewatch_service.database.paging import Paging
 from stridewatch_service.errors import NotFound
 from stridewatch_service.projects.models import Project
 from stridewatch_service.runs.cases import shared_case
+from stridewatch_service.runs.content import load_results
 from stridewatch_service.runs.models import RunRow, Stream
 from stridewatch_service.runs.queries import get_run
 from stridewatch_service.series import mainline
-from stridewatch_service.series.arrays import series_points
+from stridewatch_service.series.arrays import run_points, series_points
 from stridewatch_service.series.mainline import MainlineRun
 from stridewatch_service.series.models import Change, Series
-from stridewatch_service.web.paging import Paging
 
 HISTORY_PAGE = 200
 _SEARCH_BATCH = 1_000
@@ -46,12 +49,15 @@ def _infos(rows: Iterable[Any]) -> Iterator[SeriesInfo]:
         yield SeriesInfo(id=series_id, stream_id=stream_id, case=case, unit=unit, better=better, timer=timer)
 
 
-def load_series(session: Session, series_ids: Iterable[int]) -> list[SeriesInfo]:
-    """In the order given."""
+def series_columns(session: Session, series_ids: Iterable[int]) -> Sequence[Any]:
+    """Each series' id, stream, op, impl, parameters as JSON, unit, direction and timer, in the order given."""
     ids = [int(series_id) for series_id in series_ids]
-    rows = session.execute(_COLUMNS.where(is_among(Series.id, ids)))
-    found = {info.id: info for info in _infos(rows)}
+    found = {row[0]: row for row in session.execute(_COLUMNS.where(is_among(Series.id, ids)))}
     return [found[series_id] for series_id in ids]
+
+
+def load_series(session: Session, series_ids: Iterable[int]) -> list[SeriesInfo]:
+    return list(_infos(series_columns(session, series_ids)))
 
 
 def load_cases(session: Session, series_ids: Iterable[int]) -> list[Case]:
@@ -135,3 +141,9 @@ def _change_points(session: Session, series_id: int, runs: list[MainlineRun]) ->
         for run in runs
         if run.id in stored
     ]
+
+
+def result_of_series(session: Session, row: RunRow, series_id: int) -> Result | None:
+    stored = run_points(session, row.id)
+    positions = np.flatnonzero(stored.series_ids == series_id).tolist() if stored else []
+    return load_results(session, row, positions)[0] if positions else None

@@ -1,8 +1,10 @@
 """A limit on failed sign-ins, by address."""
 
+import math
 import threading
-import time
 from collections import Counter
+
+from cachetools import TTLCache
 
 from stridewatch_service.errors import TooManyAttempts
 
@@ -18,15 +20,11 @@ class SignInThrottle:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._failures: dict[str, Counter[bytes]] = {}
-        self._counting_since = time.monotonic()
+        self._failures: TTLCache[str, Counter[bytes]] = TTLCache(math.inf, ttl=60)
         self._seen_working: set[bytes] = set()
 
     def admit(self, address: str, digest: bytes) -> None:
         with self._lock:
-            if time.monotonic() - self._counting_since > 60:
-                self._failures.clear()
-                self._counting_since = time.monotonic()
             failed = self._failures.get(address, Counter())
             if max(len(failed), failed[digest]) >= FAILURES_A_MINUTE and digest not in self._seen_working:
                 raise TooManyAttempts(f"over {FAILURES_A_MINUTE} failed sign-ins in a minute; wait and try again")

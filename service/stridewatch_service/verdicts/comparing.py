@@ -17,7 +17,7 @@ from stridewatch_service.runs.models import RunRow
 from stridewatch_service.series import mainline
 from stridewatch_service.series.arrays import run_points
 from stridewatch_service.verdicts.baselines import Lineage
-from stridewatch_service.verdicts.past import load_past
+from stridewatch_service.verdicts.history import load_baseline
 
 _CANDIDATES = 100
 
@@ -56,5 +56,5 @@ def compare(session: Session, project: Project, base: str, head: str) -> Verdict
         return judge(whole, baseline_from(load_run(session, before), whole, rules), rules)
     run = load_facts(session, after)
     # Stored points are quicker to read than samples, and outlast their thinning.
-    past = load_past(session, after.stream_id, Lineage([baseline], "chosen"), run, own)
-    return judge(run, past, rules, points=own.points)
+    chosen = load_baseline(session, Lineage([baseline], "chosen"), run, own)
+    return judge(run, chosen, rules, points=own.points)

@@ -1,7 +1,9 @@
+from collections.abc import Sequence
 from typing import cast
 from uuid import UUID
 
 import msgspec
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from stridewatch.schema.case import Case
@@ -10,11 +12,13 @@ from stridewatch_service.database.bulk import fetch_binary
 from stridewatch_service.database.packing import unpack
 from stridewatch_service.projects.models import Project
 from stridewatch_service.runs.cases import case_hook, shared_case
+from stridewatch_service.runs.models import RunRow
 from stridewatch_service.runs.queries import no_such_run
 from stridewatch_service.verdicts.actions import JUDGE
+from stridewatch_service.verdicts.models import VerdictRow
 
 
-class Shown(msgspec.Struct):
+class StoredFinding(msgspec.Struct):
     """What a later verdict needs of a finding."""
 
     kind: Kind
@@ -22,7 +26,7 @@ class Shown(msgspec.Struct):
 
 
 class _Findings(msgspec.Struct):
-    findings: list[Shown] = []
+    findings: list[StoredFinding] = []
 
 
 _FINDINGS = msgspec.json.Decoder(_Findings, dec_hook=case_hook)
@@ -55,8 +59,8 @@ def _parsed(data: bytes) -> Verdict:
     return Verdict.model_validate(fields)
 
 
-def load_shown(session: Session, run_id: int) -> list[Finding]:
-    """A run's findings, with only the fields of `Shown`."""
+def load_findings(session: Session, run_id: int) -> list[Finding]:
+    """A run's findings, with only the fields of `StoredFinding`."""
     data = _stored(session, run_id)
     return cast(list[Finding], _FINDINGS.decode(data).findings) if data else []
 
@@ -65,3 +69,9 @@ def ready_verdict_json(session: Session, project: Project, run_id: UUID) -> byte
     for (data,) in fetch_binary(session, _READY, JUDGE, project.id, run_id):
         return _parsed(unpack(data)).model_dump_json().encode() if data else None
     raise no_such_run(project, run_id)
+
+
+def failing_counts(session: Session, runs: Sequence[RunRow]) -> dict[int, int]:
+    """How many findings fail each run, by its key."""
+    query = select(VerdictRow.run_id, VerdictRow.failing).where(VerdictRow.run_id.in_([run.id for run in runs]))
+    return {row.run_id: row.failing for row in session.execute(query)}

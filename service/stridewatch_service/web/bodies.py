@@ -15,9 +15,9 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from stridewatch.errors import describe_invalid
+from stridewatch_service.database.turns import Turns
 from stridewatch_service.errors import Invalid, Problem, TooLarge, Unavailable
 from stridewatch_service.web.problems import problem_response
-from stridewatch_service.web.turns import Turns
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
@@ -107,6 +107,14 @@ class _Body:
     def _refuse_past_limit(self, size: int) -> None:
         if size > self.limit:
             raise HTTPException(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"the body is over {self.limit // MIB} MiB")
+
+
+async def read_small_body(request: Request) -> bytes:
+    """For a body that is read before its sender is known."""
+    try:
+        return await request.body()
+    except ClientDisconnect:
+        raise Problem("the body was cut short") from None
 
 
 async def read_large_body(request: Request) -> bytes:

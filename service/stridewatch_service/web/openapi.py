@@ -4,21 +4,27 @@ from functools import cache
 from typing import Any
 
 from fastapi import FastAPI
+from pydantic import BaseModel
 
-from stridewatch.schema.run import PostedRun
+
+def body_of(model: type[BaseModel]) -> dict[str, Any]:
+    """The `openapi_extra` of a route that parses its body for itself."""
+    schema = {"$ref": f"#/components/schemas/{model.__name__}"}
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
 
 
-def complete_openapi(app: FastAPI) -> None:
-    """Describe the run that a route parses for itself, and drop FastAPI's error shape, which is never sent."""
+def complete_openapi(app: FastAPI, *bodies: type[BaseModel]) -> None:
+    """Describe those bodies, and drop FastAPI's error shape, which is never sent."""
     generate = app.openapi
 
     @cache
     def openapi() -> dict[str, Any]:
         document = generate()
         schemas = document["components"]["schemas"]
-        run = PostedRun.model_json_schema(ref_template="#/components/schemas/{model}")
-        for name, schema in {**run.pop("$defs"), "PostedRun": run}.items():
-            schemas.setdefault(name, schema)
+        for model in bodies:
+            body = model.model_json_schema(ref_template="#/components/schemas/{model}")
+            for name, schema in {**body.pop("$defs", {}), model.__name__: body}.items():
+                schemas.setdefault(name, schema)
         for name in ("HTTPValidationError", "ValidationError"):
             schemas.pop(name, None)
         for path in document["paths"].values():

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
-import psycopg.errors
-from fastapi import FastAPI, Request
+import psycopg
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
@@ -14,12 +13,12 @@ from sqlalchemy import exc
 from starlette.exceptions import HTTPException
 
 from stridewatch.errors import InputError, field_path
+from stridewatch_service.database.connection import is_outage
 from stridewatch_service.errors import Problem
 
 log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
-_OUTAGES = (psycopg.OperationalError, psycopg.InterfaceError, psycopg.errors.ReadOnlySqlTransaction, exc.TimeoutError)
 
 
 class ProblemDocument(BaseModel):
@@ -33,13 +32,6 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
     status: {"description": description, "content": {MEDIA_TYPE: {"schema": ProblemDocument.model_json_schema()}}}
     for status, description in (("4XX", "The request was refused."), ("503", "The database is away or full."))
 }
-
-
-def is_outage(error: BaseException) -> bool:
-    """Whether the database is away, full or read-only, so that the same work may succeed later."""
-    cause = error.orig if isinstance(error, exc.DBAPIError) else error
-    # Class 54, a limit of PostgreSQL's own, would be met again at every try.
-    return isinstance(cause, _OUTAGES) and not str(getattr(cause, "sqlstate", "")).startswith("54")
 
 
 def problem_response(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
@@ -67,11 +59,3 @@ def explain(error: Exception) -> tuple[int, str, Mapping[str, str] | None]:
 
 
 EXPLAINED = (Problem, InputError, HTTPException, RequestValidationError, exc.SQLAlchemyError, psycopg.Error, Exception)
-
-
-def install_problem_handlers(app: FastAPI) -> None:
-    async def answer(request: Request, error: Exception) -> JSONResponse:
-        return problem_response(*explain(error))
-
-    for kind in EXPLAINED:
-        app.add_exception_handler(kind, answer)

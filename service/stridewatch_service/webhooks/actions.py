@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from uuid import uuid4
 
@@ -8,6 +9,7 @@ from sqlalchemy.orm import Session
 from stridewatch.schema.webhooks import Event, IssuedWebhook, NewWebhook, WebhookMessage
 from stridewatch_service.alerts.models import Alert
 from stridewatch_service.alerts.queries import alert_info
+from stridewatch_service.config import service_settings
 from stridewatch_service.errors import Conflict
 from stridewatch_service.jobs.background import enqueue
 from stridewatch_service.jobs.models import Job
@@ -17,7 +19,6 @@ from stridewatch_service.webhooks.addresses import check_target
 from stridewatch_service.webhooks.delivery import DELIVER, lane_of
 from stridewatch_service.webhooks.models import Announcement, Webhook
 from stridewatch_service.webhooks.queries import get_webhook, waiting_for, webhook_info
-from stridewatch_service.webhooks.settings import webhook_settings
 from stridewatch_service.webhooks.signing import new_secret
 from stridewatch_service.webhooks.slack import slack_body
 
@@ -26,7 +27,7 @@ _MOST_WEBHOOKS = 20
 
 def add_webhook(session: Session, access: Access, new: NewWebhook) -> IssuedWebhook:
     """The caller checks that `access` may administer the project."""
-    check_target(new.url, webhook_settings().webhook_allowed_networks)
+    check_target(new.url, service_settings().webhook_allowed_networks)
     others = _webhooks_of(session, access.project.id)
     if same := next((other for other in others if other.url == new.url), None):
         raise Conflict(f"webhook {same.id} already sends to this URL; remove it first for a new secret")
@@ -57,8 +58,13 @@ def ping_webhook(session: Session, access: Access, webhook_id: int) -> None:
     _queue(session, webhook, message)
 
 
-def announce(session: Session, alert: Alert) -> None:
-    """Called in the transaction in which an alert becomes `open` for the first time, or `fixed`."""
+def announce(session: Session, alerts: Iterable[Alert]) -> None:
+    """Called in the transaction in which each becomes `open` for the first time, or `fixed`."""
+    for alert in alerts:
+        _announce(session, alert)
+
+
+def _announce(session: Session, alert: Alert) -> None:
     event: Event = "alert.fixed" if alert.state == "fixed" else "alert.opened"
     webhooks = _webhooks_of(session, alert.project_id)
     once = insert(Announcement).values(alert_id=alert.id, event=event).on_conflict_do_nothing()
@@ -76,7 +82,7 @@ def _webhooks_of(session: Session, project_id: int) -> list[Webhook]:
 
 
 def _page(path: str) -> str | None:
-    root = webhook_settings().public_url
+    root = service_settings().public_url
     return root and root.rstrip("/") + path
 
 

@@ -8,8 +8,8 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 import httpx
 
+from stridewatch_service.config import Network
 from stridewatch_service.errors import Invalid
-from stridewatch_service.webhooks.settings import Network
 
 Address = IPv4Address | IPv6Address
 

@@ -8,11 +8,11 @@ from http import HTTPStatus
 from sqlalchemy import func, update
 from sqlalchemy.orm import Session
 
+from stridewatch_service.config import ServiceSettings
 from stridewatch_service.jobs.background import Task, TryAgain
 from stridewatch_service.jobs.models import Job
 from stridewatch_service.webhooks.models import Webhook
 from stridewatch_service.webhooks.posting import Undelivered, post
-from stridewatch_service.webhooks.settings import WebhookSettings
 from stridewatch_service.webhooks.signing import signed_headers
 
 log = logging.getLogger(__name__)
@@ -32,11 +32,11 @@ def failure_of(job: Job) -> str | None:
     return job.error and job.error.removeprefix(f"{TryAgain.__name__}: ")
 
 
-def delivery_task(settings: WebhookSettings) -> Task:
+def delivery_task(settings: ServiceSettings) -> Task:
     return Task(lambda session, job: _deliver(session, job, settings), _PAUSES, _give_up)
 
 
-def _deliver(session: Session, job: Job, settings: WebhookSettings) -> None:
+def _deliver(session: Session, job: Job, settings: ServiceSettings) -> None:
     webhook = session.get(Webhook, job.payload["webhook"])
     if webhook is None:
         return

@@ -8,8 +8,8 @@ from functools import cache
 
 import httpx
 
+from stridewatch_service.config import Network
 from stridewatch_service.webhooks import addresses
-from stridewatch_service.webhooks.settings import Network
 
 _tls_context = cache(httpx.create_ssl_context)
 

@@ -4,10 +4,10 @@ from sqlalchemy.orm import Session
 
 from stridewatch.schema.base import Page
 from stridewatch.schema.webhooks import WebhookInfo
+from stridewatch_service.database.paging import Paging, page_of
 from stridewatch_service.errors import NotFound
 from stridewatch_service.jobs.models import Job
 from stridewatch_service.projects.models import Project
-from stridewatch_service.web.paging import Paging, page_of
 from stridewatch_service.webhooks.delivery import failure_of, lane_of
 from stridewatch_service.webhooks.models import Webhook
 

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stridewatch.errors import InputError
+from stridewatch_service.config import service_settings
 from stridewatch_service.errors import Invalid
 from stridewatch_service.webhooks.addresses import check_target, is_permitted
-from stridewatch_service.webhooks.settings import webhook_settings
 
 NOT_PUBLIC = """0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/24 192.168.0.0/16
     198.18.0.0/15 224.0.0.0/4 240.0.0.0/4 ::/96 64:ff9b:1::/48 2001::/32 2002::/16 fc00::/7 fe80::/10
@@ -58,11 +58,11 @@ def test_names_and_allowed_addresses_are_accepted(url):
 
 def test_the_setting_lists_networks_and_addresses(monkeypatch):
     monkeypatch.setenv("STRIDEWATCH_WEBHOOK_ALLOWED_NETWORKS", "10.1.0.0/16, ::1")
-    assert webhook_settings.__wrapped__().webhook_allowed_networks == (ip_network("10.1.0.0/16"), ip_network("::1"))
+    assert service_settings().webhook_allowed_networks == (ip_network("10.1.0.0/16"), ip_network("::1"))
 
 
 @pytest.mark.parametrize("name", ["WEBHOOK_ALLOWED_NETWORKS", "PUBLIC_URL", "WEBHOOK_TIMEOUT"])
 def test_a_bad_setting_is_named(monkeypatch, name):
     monkeypatch.setenv(f"STRIDEWATCH_{name}", "true")
     with pytest.raises(InputError, match=f"cannot use STRIDEWATCH_{name}: "):
-        webhook_settings.__wrapped__()
+        service_settings()

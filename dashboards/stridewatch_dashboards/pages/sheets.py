@@ -1,0 +1,40 @@
+"""A stored run as a sheet, read from its summary and never from its results."""
+
+import json
+import threading
+from functools import cache
+
+from cachetools import LRUCache, cached
+
+from stridewatch_dashboards.views.sheet import Catalog, Entry, Heading, Params, Sheet
+from stridewatch_service.runs.models import RunRow
+from stridewatch_service.runs.queries import header_json
+from stridewatch_service.series.arrays import RunPoints, of_copy, run_points
+from stridewatch_service.series.queries import series_columns
+from stridewatch_service.web.dependencies import SessionDep
+
+_MOST_CACHED_ENTRIES = 20_000
+
+
+@cached(
+    LRUCache(_MOST_CACHED_ENTRIES, lambda catalog: min(len(catalog.entries), _MOST_CACHED_ENTRIES)),
+    key=lambda session, stored: (session.bind, stored.roster_id),
+    lock=threading.Lock(),
+)
+def _catalog(session: SessionDep, stored: RunPoints) -> Catalog:
+    """A roster never changes, so its catalog never goes stale."""
+    params = cache(lambda spelled: Params(json.loads(spelled)))
+    rows = series_columns(session, stored.series_ids)
+    return Catalog([Entry(key, op, impl, params(spelled), *rest) for key, _, op, impl, spelled, *rest in rows])
+
+
+def load_heading(session: SessionDep, row: RunRow) -> Heading:
+    return Heading.model_validate_json(header_json(session, row))
+
+
+def load_sheet(session: SessionDep, row: RunRow) -> Sheet | None:
+    """None until the run is first judged."""
+    if (stored := run_points(session, row.id)) is None:
+        return None
+    shares = of_copy(session, row.id).tolist()
+    return Sheet(load_heading(session, row), _catalog(session, stored), stored.points, shares)

@@ -1,0 +1,61 @@
+"""Alerts, as pages list them and link to them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import and_, func, or_, select
+from sqlalchemy.orm import Session, contains_eager
+
+from stridewatch_service.alerts.models import ACTIVE, Alert, AlertCaseRow
+from stridewatch_service.database.paging import Listing
+from stridewatch_service.projects.models import Project
+from stridewatch_service.runs.models import RunRow, Stream
+
+_MOST = 6
+_ORDERS: dict[str, Any] = {
+    "state": Alert.state,
+    "title": Alert.title,
+    "kind": Alert.kind,
+    "ratio": Alert.ratio,
+    "cases": Alert.case_count,
+    "since": RunRow.commit_time,
+    "sha": Alert.bad_sha,
+    "model": Stream.device_model,
+    "id": Alert.id,
+}
+
+
+def search_alerts(
+    session: Session, project: Project, state: str = "", kind: str = "", words: str = ""
+) -> Listing[Alert]:
+    """With no state, the active ones by impact: wrong results first, then by how much slower, over how many cases."""
+    query = select(Alert).join(Alert.run).join(RunRow.stream).where(Alert.project_id == project.id)
+    query = query.options(contains_eager(Alert.run).contains_eager(RunRow.stream))
+    if state != "all":
+        query = query.where(Alert.state.in_([state] if state else ACTIVE))
+    if kind:
+        query = query.where(Alert.kind == kind)
+    for word in words.split()[:10]:
+        searched = (Alert.title, Alert.message, Alert.bad_sha, Stream.device_model)
+        query = query.where(or_(*(column.icontains(word, autoescape=True) for column in searched)))
+    by_impact = () if state else (((Alert.ratio - 1) * Alert.case_count).desc().nulls_first(), Alert.case_count.desc())
+    return Listing(session, query.order_by(*by_impact, Alert.id.desc()), _ORDERS)
+
+
+def alerts_of_run(session: Session, row: RunRow) -> Sequence[Alert]:
+    """Those that it opened, then the others that are still active on its stream and are not newer."""
+    older = and_(Alert.state.in_(ACTIVE), Alert.run_id < row.id)
+    query = select(Alert).where(Alert.stream_id == row.stream_id, or_(Alert.run_id == row.id, older))
+    return session.scalars(query.order_by(Alert.run_id.desc(), Alert.id).limit(_MOST)).all()
+
+
+def alerts_of_series(session: Session, series_id: int) -> Sequence[Alert]:
+    """Active ones first."""
+    holding = select(AlertCaseRow.alert_id).where(AlertCaseRow.series_id == series_id)
+    query = select(Alert).where(Alert.id.in_(holding)).order_by(Alert.state.not_in(ACTIVE), Alert.id.desc())
+    return session.scalars(query.limit(_MOST)).all()
+
+
+def count_by_state(session: Session, project: Project) -> dict[str, int]:
+    query = select(Alert.state, func.count().label("alerts")).where(Alert.project_id == project.id)
+    return {row.state: row.alerts for row in session.execute(query.group_by(Alert.state))}

@@ -1,0 +1,1 @@
+"""The one place that knows what follows what: store, judge, confirm, alert, notify."""

@@ -1,0 +1,50 @@
+"""Shortly after runs of the default branch arrive: change points, and the alerts for them."""
+
+from sqlalchemy import bindparam, exists, select
+from sqlalchemy.orm import Session
+
+from stridewatch_service.alerts.actions import is_news
+from stridewatch_service.alerts.from_changes import raise_alerts
+from stridewatch_service.fleet.bisection import queue_review
+from stridewatch_service.jobs.background import Task, enqueue
+from stridewatch_service.jobs.models import Job
+from stridewatch_service.runs.models import RunRow
+from stridewatch_service.series.examining import examine
+from stridewatch_service.verdicts.actions import judging_lane
+from stridewatch_service.webhooks.actions import announce
+
+EXAMINE = "examine"
+# The wait has a burst of runs examined once. It grows with the job's cost, so that verdicts keep most of the CPU.
+_DELAY = 2.0
+_DELAY_A_SERIES = 0.001
+_MOST_PUT_OFF = 30
+# The lock keeps a waiting job from starting before a new run is committed. One that has started is passed over.
+_WAITING = (
+    select(Job.id)
+    .where(Job.lane == bindparam("lane"), Job.state == "queued")
+    .limit(1)
+    .with_for_update(read=True, skip_locked=True)
+)
+
+
+def queue_examining(session: Session, row: RunRow) -> None:
+    lane = f"{EXAMINE}:{row.stream_id}"
+    if session.scalar(_WAITING, {"lane": lane}) is None:
+        delay = _DELAY + _DELAY_A_SERIES * row.result_count
+        enqueue(session, row.project_id, EXAMINE, {"stream": row.stream_id}, lane=lane, delay=delay)
+
+
+def _do(session: Session, job: Job) -> None:
+    """Someone waits for each verdict and nobody for this, so it gives way to them for a while."""
+    stream_id, put_off = job.payload["stream"], job.payload.get("put_off", 0)
+    judging = exists().where(Job.lane == judging_lane(stream_id), Job.state == "queued")
+    if put_off < _MOST_PUT_OFF and session.scalar(select(judging)):
+        enqueue(
+            session, job.project_id, EXAMINE, {"stream": stream_id, "put_off": put_off + 1}, lane=job.lane, delay=_DELAY
+        )
+    elif opened := raise_alerts(session, *examine(session, stream_id)):
+        announce(session, [alert for alert in opened if is_news(alert)])
+        queue_review(session, opened[0].run)
+
+
+TASK = Task(_do)
