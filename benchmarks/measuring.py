@@ -17,8 +17,8 @@ import torch
 
 from stridewatch import Operator
 from stridewatch.cases import describe_case
-from stridewatch_runners.bench import BenchOptions, Observer, open_worker, plan_suite
-from stridewatch_runners.supervisor import Supervisor
+from stridewatch_runners.bench import BenchOptions, open_worker, plan_suite
+from stridewatch_runners.process.supervisor import Supervisor
 
 COST_LIMIT_MS = 40
 SPREAD_LIMIT = 0.005
@@ -59,12 +59,12 @@ def measure(worker, groups):
     supervisor = Supervisor(worker, 180, lambda result: None)
     points = defaultdict(list)
     for group in groups:
-        points[group.operator, group.point].append(group)
+        points[group.call.operator, group.call.point].append(group)
     costs = {}
     for members in points.values():
         start = time.perf_counter()
         supervisor.run(members)
-        cases = [group.case(impl) for group in members for impl in group.impls]
+        cases = [case for group in members for case in group.cases]
         costs |= dict.fromkeys(map(describe_case, cases), (time.perf_counter() - start) * 1e3 / len(cases))
     failed = [result for result in supervisor.results.values() if result.status != "ok"]
     if failed:
@@ -94,8 +94,8 @@ def main():
     medians = defaultdict(list)
     with ExitStack() as stack:
         # They all import at once, and then use the card one after another.
-        workers = [stack.enter_context(open_worker(options, Observer())) for _ in range(arguments.processes)]
-        groups = plan_suite(workers[0], options).groups
+        workers = [stack.enter_context(open_worker(options)) for _ in range(arguments.processes)]
+        groups = plan_suite(workers[0], options)
         for worker in workers:
             for case, median in measure(worker, groups)[0].items():
                 medians[case].append(median)

@@ -13,8 +13,8 @@ import torch
 
 import stridewatch_kernels
 from benchmarks.kernels.cases import arguments, bytes_moved
-from stridewatch_runners.timing.stopwatch import Stopwatch
-from stridewatch_runners.timing.timer import Contender
+from stridewatch_runners.measure.timing.stopwatch import Stopwatch
+from stridewatch_runners.measure.timing.timer import Contender
 
 SAMPLES = 15
 EAGER = {

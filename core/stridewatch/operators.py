@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from stridewatch.errors import InputError
@@ -15,7 +15,7 @@ DEVICES = ("cpu", "cuda")
 Function = Callable[..., Any]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Operator:
     """One entry of a suite. The runner moves its tensors to the device and sweeps their layouts.
 
@@ -37,8 +37,7 @@ class Operator:
         time_reference: False uses the reference for its answers alone.
     """
 
-    name: str
-    _: KW_ONLY
+    name: str = field(kw_only=False)
     inputs: Function
     reference: Function
     impls: Mapping[str, Function] = field(default_factory=dict)

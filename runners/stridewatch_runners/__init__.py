@@ -1,1 +1,1 @@
-"""Everything that executes kernels: layouts, checking, timing, the worker and the daemon."""
+"""Everything that executes kernels, from a single case to a fleet of runners."""

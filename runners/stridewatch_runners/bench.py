@@ -3,7 +3,7 @@
 import shlex
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -11,20 +11,21 @@ from stridewatch.errors import InputError, StridewatchError
 from stridewatch.patterns import parse_pattern
 from stridewatch.schema.base import MAX_NAME
 from stridewatch.schema.run import Commit, Result, Run
-from stridewatch_runners.layouts.registry import find_layout
-from stridewatch_runners.layouts.sweep import spelled_out
-from stridewatch_runners.precompile import precompile, useful_jobs
-from stridewatch_runners.process import Worker
-from stridewatch_runners.protocol import Describe, Fault, Machine, MakePlan, Plan, Start, plain_text
-from stridewatch_runners.suites import suite_label, suite_path
-from stridewatch_runners.supervisor import Supervisor
+from stridewatch_runners.cases.case import Group, Outcome, plain_text
+from stridewatch_runners.cases.layouts.registry import find_layout
+from stridewatch_runners.cases.sweep import spelled_out
+from stridewatch_runners.process.precompile import precompile, useful_jobs
+from stridewatch_runners.process.protocol import Describe, Machine, MakePlan, Plan, Start
+from stridewatch_runners.process.supervisor import Supervisor
+from stridewatch_runners.process.worker import Worker
+from stridewatch_runners.sources.registry import find_source, suite_label
 
 # A first call may compile and autotune.
 _TIMEOUTS_S = {"cpu": 60.0, "cuda": 180.0}
 _COMPILE_TIMEOUT_S = 600.0
 _MOST_FILTERS = 1_000
-_OUT_OF_TIME = Fault(status="skipped", cause="budget", message="the time budget ran out before this case")
-_INTERRUPTED = Fault(status="skipped", cause="interrupted", message="the run was interrupted before this case")
+_OUT_OF_TIME = Outcome("skipped", "budget", "the time budget ran out before this case")
+_INTERRUPTED = Outcome("skipped", "interrupted", "the run was interrupted before this case")
 
 
 @dataclass(frozen=True)
@@ -69,37 +70,39 @@ def run_suite(options: BenchOptions, observer: Observer | None = None) -> Run:
     """Check and time a suite in fresh worker processes. Raises InputError where it cannot be loaded."""
     observer = observer or Observer()
     deadline = None if options.budget is None else time.monotonic() + options.budget
-    with open_worker(options, observer) as worker:
-        plan = plan_suite(worker, options)
+    with open_worker(options, observer.output) as worker:
+        groups = plan_suite(worker, options)
+        runnable = [group for group in groups if not group.settled]
         timeout = options.timeout or _TIMEOUTS_S[str(worker.device)]
-        if jobs := _compile_jobs(options, plan, worker):
-            observer.stage("Compiling", len(plan.groups))
-            precompile(worker, plan.groups, jobs, timeout, observer.advance)
+        usual_jobs = useful_jobs(len(runnable)) if worker.device == "cuda" and options.budget is None else 0
+        if jobs := usual_jobs if options.compile_jobs is None else options.compile_jobs:
+            observer.stage("Compiling", len(runnable))
+            precompile(worker, runnable, jobs, timeout, observer.advance)
         machine = worker.ask(Describe(), Machine)
         supervisor = Supervisor(worker, timeout, observer.advance, options.timeout or _COMPILE_TIMEOUT_S)
-        observer.stage("Measuring", sum(len(group.impls) for group in plan.groups))
+        observer.stage("Measuring", sum(len(group.impls) for group in runnable))
         try:
-            supervisor.run(plan.groups, deadline)
+            supervisor.run(groups, deadline)
         except KeyboardInterrupt:
-            raise Interrupted(_assemble(options, machine, plan, supervisor, _INTERRUPTED)) from None
+            raise Interrupted(_assemble(options, machine, groups, supervisor, _INTERRUPTED)) from None
         except StridewatchError as error:
             # A suite that loaded once no longer does. What was measured still stands.
             if not supervisor.results:
                 raise
-            stopped = Fault(status="crashed", cause="worker", message=f"no worker could go on: {error}")
-            return _assemble(options, machine, plan, supervisor, stopped)
-    return _assemble(options, machine, plan, supervisor, _OUT_OF_TIME)
+            stopped = Outcome("crashed", "worker", f"no worker could go on: {error}")
+            return _assemble(options, machine, groups, supervisor, stopped)
+    return _assemble(options, machine, groups, supervisor, _OUT_OF_TIME)
 
 
-def open_worker(options: BenchOptions, observer: Observer) -> Worker:
+def open_worker(options: BenchOptions, on_output: Callable[[str], object] | None = None) -> Worker:
     _validate(options)
     start = Start(suite=options.suite, samples=options.samples, profiler=options.profiler)
-    return Worker(start, options.device, observer.output)
+    return Worker(start, options.device, on_output)
 
 
 def _validate(options: BenchOptions) -> None:
     """Whatever can be known to be wrong before torch is loaded."""
-    suite_path(options.suite)
+    find_source(options.suite)
     if len(options.filters) > _MOST_FILTERS or any(len(pattern) > MAX_NAME for pattern in options.filters):
         raise InputError(f"a run takes at most {_MOST_FILTERS:,} filters of {MAX_NAME:,} characters")
     if any(seconds is not None and not seconds >= 0 for seconds in (options.budget, options.timeout)):
@@ -114,19 +117,18 @@ def _validate(options: BenchOptions) -> None:
         raise InputError(f"the device must be cpu or cuda, not {options.device!r}")
 
 
-def plan_suite(worker: Worker, options: BenchOptions) -> Plan:
-    return worker.ask(MakePlan(filters=list(options.filters), layouts=list(options.layouts)), Plan)
+def plan_suite(worker: Worker, options: BenchOptions) -> list[Group]:
+    return worker.ask(MakePlan(filters=list(options.filters), layouts=list(options.layouts)), Plan).groups
 
 
-def _compile_jobs(options: BenchOptions, plan: Plan, worker: Worker) -> int:
-    if options.compile_jobs is not None:
-        return options.compile_jobs
-    return useful_jobs(len(plan.groups)) if worker.device == "cuda" and options.budget is None else 0
-
-
-def _assemble(options: BenchOptions, machine: Machine, plan: Plan, supervisor: Supervisor, unreached: Fault) -> Run:
-    cases = [group.case(impl) for group in plan.groups for impl in group.impls]
-    results = [supervisor.results.get(case.id) or unreached.result(case) for case in cases] + plan.settled
+def _assemble(
+    options: BenchOptions, machine: Machine, groups: list[Group], supervisor: Supervisor, rest: Outcome
+) -> Run:
+    results = [
+        supervisor.results.get(case.id) or group.result(case.impl, group.settled or rest)
+        for group in groups
+        for case in group.cases
+    ]
     command = ["stridewatch", "bench", options.suite, "--device", machine.device.kind]
     command += [word for layout in options.layouts for word in ("--layout", layout)]
     for result in results:

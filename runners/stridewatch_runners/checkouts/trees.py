@@ -22,7 +22,7 @@ from stridewatch.git import git
 from stridewatch_runners.checkouts.cache import Cache
 from stridewatch_runners.checkouts.faults import MachineFault
 from stridewatch_runners.checkouts.recipe import Recipe, read_recipe, within
-from stridewatch_runners.suites import suite_path
+from stridewatch_runners.sources.registry import find_source, is_file
 
 _KEPT_TREES, _KEPT_ENVIRONMENTS = 24, 6
 _CHECKOUT_TIMEOUT_S = 1800
@@ -42,8 +42,8 @@ class Tree:
     variables: Mapping[str, str]
 
     def require(self, suite: str) -> None:
-        if not suite.endswith(".py"):
-            suite_path(suite)
+        if not is_file(suite):
+            find_source(suite)
         elif not within(self.path, suite).is_file():
             raise InputError(f"the commit {self.sha[:8]} has no file {suite}")
 

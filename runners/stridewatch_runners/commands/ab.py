@@ -24,6 +24,7 @@ from stridewatch_runners.fleet.cards import find_cards
 from stridewatch_runners.fleet.environment import without_own_settings
 from stridewatch_runners.paired.comparing import compare
 from stridewatch_runners.paired.sides import Sides, useful_lanes
+from stridewatch_runners.sources.registry import is_file
 
 _WORSE = ("incorrect", "crashed", "slower")
 _SHOWN = (*_WORSE, "undecided", "faster")
@@ -81,7 +82,7 @@ def _commit(repo: Path, revision: str) -> str:
 
 
 def _within_repository(root: Path, repo: Path, suite: str) -> str:
-    if not suite.endswith(".py"):
+    if not is_file(suite):
         return suite
     if not (path := (repo / suite).resolve()).is_relative_to(root):
         raise InputError(f"{suite} is not in the repository {root}")

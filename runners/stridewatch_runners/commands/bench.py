@@ -4,6 +4,7 @@ import os
 import re
 import sys
 import time
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
@@ -20,14 +21,15 @@ from stridewatch.cli.options import ProjectOption, UrlOption
 from stridewatch.client import Client
 from stridewatch.errors import InputError, ServiceUnreachable, StridewatchError
 from stridewatch.git import read_commit
+from stridewatch.reports.plain import one_line
 from stridewatch.reports.terminal import print_verdict
 from stridewatch.runfiles import write_run
 from stridewatch.schema.base import Label
 from stridewatch.schema.run import MAX_SAMPLES, Commit, Result, Run
 from stridewatch_runners.bench import BenchOptions, Interrupted, Observer, run_suite
 from stridewatch_runners.commands.suite_options import DeviceOption, FilterOption, LayoutOption, SuiteArgument
-from stridewatch_runners.suites import suite_path
-from stridewatch_runners.table import print_results, printable
+from stridewatch_runners.commands.table import print_results
+from stridewatch_runners.sources.registry import is_file, suite_path
 
 _RUNS = Path(".stridewatch/runs")
 _INTERRUPTED = 130
@@ -72,26 +74,27 @@ def command(
         timeout=timeout,
         compile_jobs=compile_jobs,
         profiler=profiler,
-        commit=_commit(suite_path(suite).parent if suite.endswith(".py") else None, commit, branch, required=post),
+        commit=_commit(suite_path(suite).parent if is_file(suite) else None, commit, branch, required=post),
         environment=_label(environment, "--environment"),
     )
     if post:
         _check_service(url, project, patient=out is not None)
-    path = _writable(out or _new_path(suite))
+    path = _writable(out or _RUNS / f"{Path(suite).stem}-{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.getpid()}.json")
     run = _measure(options, path, verbose)
     console = Console(highlight=False, width=None if sys.stdout.isatty() else _LOG_WIDTH)
     try:
         print_results(run, console)
         print_verdict(judge(run), console, [result.case for result in run.results])
-        console.print(Text(printable(f"Wrote {path}")), soft_wrap=True)
+        console.print(Text(one_line(f"Wrote {path}")), soft_wrap=True)
     finally:
         if post:
             console.print(Text(f"Posted {_post(run, path, url, project)}"), soft_wrap=True)
 
 
 def _measure(options: BenchOptions, path: Path, verbose: bool) -> Run:
+    progress = _Progress(verbose)
     try:
-        with _Progress(verbose) as progress:
+        with progress.bar if progress.bar.console.is_terminal else nullcontext():
             run = run_suite(options, progress)
     except Interrupted as interrupted:
         write_run(interrupted.run, path)
@@ -147,10 +150,6 @@ def _label(text: str, option: str) -> str:
         raise InputError(f"{option} needs a name of 1 to 255 characters") from None
 
 
-def _new_path(suite: str) -> Path:
-    return _RUNS / f"{Path(suite).stem}-{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.getpid()}.json"
-
-
 def _writable(path: Path) -> Path:
     """Find out now, and not after minutes of measuring."""
     try:
@@ -173,30 +172,19 @@ class _Progress(Observer):
         self._verbose = verbose
         self._console = Console(stderr=True, highlight=False)
         columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-        self._bar = Progress(
-            *columns, console=self._console, transient=True, refresh_per_second=4, disable=not self._console.is_terminal
-        )
-        self._task = self._bar.add_task("Loading", total=None)
+        self.bar = Progress(*columns, console=self._console, transient=True, refresh_per_second=4)
+        self._task = self.bar.add_task("Loading", total=None)
         self._logged = time.monotonic()
 
     def stage(self, name: str, total: int) -> None:
-        self._bar.reset(self._task, description=name, total=total)
+        self.bar.reset(self._task, description=name, total=total)
 
     def advance(self, result: Result | None = None) -> None:
-        self._bar.advance(self._task)
+        self.bar.advance(self._task)
         if not self._console.is_terminal and time.monotonic() - self._logged > _LOG_INTERVAL_S:
-            self._logged, task = time.monotonic(), self._bar.tasks[0]
+            self._logged, task = time.monotonic(), self.bar.tasks[0]
             self._console.print(f"{task.description}: {task.completed:.0f} of {task.total:.0f}")
 
     def output(self, text: str) -> None:
         for line in text.splitlines() if self._verbose else ():
-            self._console.print(Text(printable(line), "dim"), soft_wrap=True)
-
-    def __enter__(self) -> "_Progress":
-        if self._console.is_terminal:
-            self._bar.start()
-        return self
-
-    def __exit__(self, *details: object) -> None:
-        if self._console.is_terminal:
-            self._bar.stop()
+            self._console.print(Text(one_line(line), "dim"), soft_wrap=True)

@@ -7,11 +7,11 @@ import typer
 
 from stridewatch.cases import describe_case
 from stridewatch.errors import InputError
+from stridewatch.reports.plain import one_line
 from stridewatch.runfiles import write_whole
-from stridewatch_runners.bench import BenchOptions, Observer, open_worker, plan_suite
+from stridewatch_runners.bench import BenchOptions, open_worker, plan_suite
 from stridewatch_runners.commands.suite_options import DeviceOption, FilterOption, LayoutOption, SuiteArgument
-from stridewatch_runners.protocol import Script, WriteScript
-from stridewatch_runners.table import printable
+from stridewatch_runners.process.protocol import Done, Task
 
 
 def command(
@@ -23,15 +23,15 @@ def command(
 ) -> None:
     """Write a standalone torch script for one case. Take a finding's command, and put `repro` for `bench`."""
     options = BenchOptions(suite, device and device.value, filters or (), layouts or ())
-    with open_worker(options, Observer()) as worker:
-        groups = [group.only([impl]) for group in plan_suite(worker, options).groups for impl in group.impls]
+    with open_worker(options) as worker:
+        groups = [g.only([impl]) for g in plan_suite(worker, options) if not g.settled for impl in g.impls]
         if not groups:
             raise InputError("the filter matches no case that can run")
         if len(groups) > 1:
-            case = groups[0].case(groups[0].impls[0])
-            example = f"--filter id={case.id} for {printable(describe_case(case))}"
+            [case] = groups[0].cases
+            example = f"--filter id={case.id} for {one_line(describe_case(case))}"
             raise InputError(f"{len(groups)} cases match; pick one, such as {example}")
-        text = worker.ask(WriteScript(group=groups[0]), Script).text
+        text = worker.ask(Task(action="script", group=groups[0]), Done).script
     if out is None:
         typer.echo(text, nl=False)
     else:

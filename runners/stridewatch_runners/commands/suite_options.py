@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from stridewatch_runners.suites import BUILT_IN
+from stridewatch_runners.sources.registry import BUILT_IN
 
 
 class DeviceChoice(StrEnum):

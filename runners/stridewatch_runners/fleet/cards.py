@@ -13,7 +13,7 @@ import pynvml
 from stridewatch.errors import InputError
 from stridewatch.schema.fleet import DeviceKind
 from stridewatch_runners.checkouts.locks import locked
-from stridewatch_runners.processor import processor_model
+from stridewatch_runners.measure.processor import processor_model
 
 
 @dataclass(frozen=True)

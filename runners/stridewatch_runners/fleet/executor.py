@@ -18,11 +18,11 @@ from stridewatch.errors import InputError, describe_invalid
 from stridewatch.runfiles import read_run, write_whole
 from stridewatch.schema.fleet import Bisection, Comparison, DeviceKind, Lease, Outcome
 from stridewatch.schema.run import PostedRun
+from stridewatch_runners.cases.case import plain_text
 from stridewatch_runners.checkouts.faults import MachineFault, NeedsApproval
 from stridewatch_runners.checkouts.trees import Workshop
 from stridewatch_runners.fleet.clones import Clone, Found
 from stridewatch_runners.fleet.environment import for_code_under_test, hide_memory
-from stridewatch_runners.protocol import plain_text
 
 OUTCOME = "outcome.json"
 _LEAST_FREE_BYTES = 100 * 2**20

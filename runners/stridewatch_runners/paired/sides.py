@@ -1,30 +1,29 @@
 """One commit of a comparison: its probes, and the cases that it has."""
 
-import os
 import subprocess
 from collections.abc import Collection, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, field
-from typing import Self
 
 from stridewatch.errors import InputError
 from stridewatch.schema.case import Case
 from stridewatch.schema.run import Result
+from stridewatch_runners.cases.case import Group
 from stridewatch_runners.checkouts.trees import Tree, Workshop
+from stridewatch_runners.measure.processor import usable_cores
 from stridewatch_runners.paired.probe import Answer, Ask
-from stridewatch_runners.protocol import Group
 
 
 def useful_lanes(device: str) -> int:
     """How many pairs of processes to start at once. A CUDA context takes seconds to make, mostly on the host."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = usable_cores()
     return 1 if device == "cpu" or cores < 4 else 2 if cores < 8 else 4
 
 
 class Probe:
     def __init__(self, tree: Tree, suite: str, device: str) -> None:
         self._sha = tree.sha
-        self._process = subprocess.Popen(
+        self.process = subprocess.Popen(
             [tree.python, "-Pm", "stridewatch_runners.paired.probe", suite, device],
             cwd=tree.path,
             env=tree.variables,
@@ -33,15 +32,15 @@ class Probe:
         )
 
     def send(self, ask: Ask) -> None:
-        assert self._process.stdin is not None
+        assert self.process.stdin is not None
         with suppress(BrokenPipeError):
-            self._process.stdin.write(ask.model_dump_json().encode() + b"\n")
-            self._process.stdin.flush()
+            self.process.stdin.write(ask.model_dump_json().encode() + b"\n")
+            self.process.stdin.flush()
 
     def receive(self) -> Answer:
-        assert self._process.stdout is not None
+        assert self.process.stdout is not None
         # An environment may print something of its own as Python starts.
-        line = next((line for line in self._process.stdout if line.startswith(b"{")), None)
+        line = next((line for line in self.process.stdout if line.startswith(b"{")), None)
         return Answer.model_validate_json(line) if line else Answer(error="the measuring process died")
 
     def ask(self, ask: Ask) -> Answer:
@@ -50,15 +49,12 @@ class Probe:
             raise InputError(f"{answer.error}, at commit {self._sha[:8]}")
         return answer
 
-    def stop(self) -> None:
-        self._process.terminate()
-
     def wait(self) -> None:
-        with suppress(BrokenPipeError), self._process:
+        with suppress(BrokenPipeError), self.process:
             pass
 
 
-class Side:
+class Side(AbstractContextManager["Side"]):
     """Its probes start loading at once. `plan` must come before any measuring."""
 
     def __init__(self, tree: Tree, suite: str, device: str, lanes: int) -> None:
@@ -66,37 +62,31 @@ class Side:
         self.sha = tree.sha
         self.probes = [Probe(tree, suite, device) for _ in range(lanes)]
         self.cases: dict[str, Case] = {}
-        self.settled: dict[str, Result] = {}
         self._groups: list[Group] = []
 
     def plan(self, filters: Sequence[str]) -> None:
         """Raises InputError where the suite does not load, or has no such case."""
-        answer = self.probes[0].ask(Ask(action="plan", filters=list(filters)))
-        self._groups, self.settled = answer.groups, {result.case.id: result for result in answer.results}
-        cases = [group.case(impl) for group in answer.groups for impl in group.impls]
-        self.cases = {case.id: case for case in [*cases, *(result.case for result in answer.results)]}
+        self._groups = self.probes[0].ask(Ask(action="plan", filters=list(filters))).groups
+        self.cases = {case.id: case for group in self._groups for case in group.cases}
 
     def groups(self, ids: Collection[str]) -> list[Group]:
-        narrowed = (group.only([impl for impl in group.impls if group.case(impl).id in ids]) for group in self._groups)
+        narrowed = (group.only([case.impl for case in group.cases if case.id in ids]) for group in self._groups)
         return [group for group in narrowed if group.impls]
 
     def measure(self, ids: Collection[str], lane: int = 0) -> dict[str, Result]:
         """Check and time cases in a process that has measured nothing before."""
         results = self.probes[lane].ask(Ask(action="measure", groups=self.groups(ids))).results
-        return {name: result for name, result in self.settled.items() if name in ids} | {r.case.id: r for r in results}
-
-    def __enter__(self) -> Self:
-        return self
+        return {result.case.id: result for result in results}
 
     def __exit__(self, *details: object) -> None:
         for probe in self.probes:
-            probe.stop()
+            probe.process.terminate()
         for probe in self.probes:
             probe.wait()
 
 
 @dataclass
-class Sides:
+class Sides(AbstractContextManager["Sides"]):
     """The two commits that were last asked for, kept loaded."""
 
     workshop: Workshop
@@ -122,9 +112,6 @@ class Sides:
             if not side.cases:
                 side.plan(self.filters)
         return sides
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *details: object) -> None:
         self.get()

@@ -22,18 +22,7 @@ class Scripted:
         self.cases = {case.id: case for case in (Case(op=op, impl="ours") for op in times)}
 
     def groups(self, ids):
-        return [
-            {
-                "operator": 0,
-                "point": 0,
-                "backward": False,
-                "op": "x",
-                "params": {},
-                "layouts": {},
-                "chosen": False,
-                "impls": [],
-            }
-        ]
+        return [{"call": {"operator": 0, "point": 0, "op": "x"}}]
 
     def send(self, ask):
         self.diary.append(".")

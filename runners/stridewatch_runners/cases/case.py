@@ -1,0 +1,76 @@
+"""A case as plain data: what to call, on which operands, and how those lie in memory."""
+
+from typing import Any, NamedTuple, Self
+
+from pydantic import BaseModel
+
+from stridewatch.cases import CONTIGUOUS
+from stridewatch.schema.case import Case
+from stridewatch.schema.run import Result, Status
+from stridewatch_runners.cases.layouts.geometry import Spec
+from stridewatch_runners.cases.sweep import Arrangement
+
+_LONGEST_MESSAGE = 2_000
+
+
+class Outcome(NamedTuple):
+    """Why a case has no time."""
+
+    status: Status
+    cause: str
+    message: str
+
+
+class Broken(Exception):
+    """A step failed or its process died, and the caller must work out which cases that costs."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(outcome.message)
+        self.outcome = outcome
+
+
+class Call(BaseModel):
+    """One point of one of a source's operators, with its operands as the source makes them from `seed`."""
+
+    operator: int
+    point: int
+    backward: bool = False
+    seed: int = 0
+    op: str
+    params: dict[str, Any] = {}
+    operands: dict[str, Spec] = {}
+    gradients: list[str] = []
+    mutable: list[str] = []
+    sizes: dict[int, int] = {}
+    """Every dim whose length is a key has been cut to that key's value."""
+
+
+class Group(BaseModel):
+    """The cases that differ only in their impl, and so share operands and are timed in turn. With one impl, a case."""
+
+    call: Call
+    arrangement: Arrangement = Arrangement(CONTIGUOUS, {})
+    impls: list[str] = []
+    settled: Outcome | None = None
+    """The outcome, where it is known without measuring."""
+
+    @property
+    def cases(self) -> list[Case]:
+        return [self.case(impl) for impl in self.impls]
+
+    def case(self, impl: str) -> Case:
+        return Case(op=self.call.op, impl=impl, params=self.call.params | {"layout": self.arrangement.label})
+
+    def only(self, impls: list[str], settled: Outcome | None = None) -> Self:
+        return self.model_copy(update={"impls": impls, "settled": settled or self.settled})
+
+    def result(self, impl: str, outcome: Outcome) -> Result:
+        status, cause, message = outcome
+        return Result(case=self.case(impl), status=status, cause=cause, message=plain_text(message))
+
+
+def plain_text(text: str) -> str:
+    """Any text, as a result can hold it."""
+    text = text.replace("\x00", "").encode(errors="replace").decode()
+    half = _LONGEST_MESSAGE // 2
+    return text if len(text) <= _LONGEST_MESSAGE else f"{text[:half]} ... {text[-half:]}"

@@ -1,0 +1,1 @@
+"""Layouts: the ways in which an operand can lie in memory."""

@@ -1,0 +1,60 @@
+"""A run's results in a terminal: a table an operator, with a row a layout and a column an impl."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from stridewatch.cases import describe_params
+from stridewatch.reports.plain import one_line
+from stridewatch.schema.run import Result, Run
+from stridewatch.units import TIME, format_value
+
+_STYLES = {"checked": "green", "incorrect": "bold red", "crashed": "bold red", "skipped": "dim"}
+_NAMED_SKIPS = ("refused", "unsupported")
+_MOST_COLUMNS = 5
+
+Rows = dict[str, dict[str, Result]]
+
+
+def print_results(run: Run, console: Console) -> None:
+    points: dict[str, Rows] = defaultdict(lambda: defaultdict(dict))
+    for result in run.results:
+        params = dict(result.case.params)
+        layout = describe_params({"layout": params.pop("layout", "")})
+        points[f"{result.case.op}  {describe_params(params)}"][layout][result.case.impl] = result
+    for title, rows in points.items():
+        impls = list(dict.fromkeys(impl for row in rows.values() for impl in row))
+        console.print(Text(one_line(title), "bold"))
+        for first in range(0, len(impls), _MOST_COLUMNS):
+            console.print(_table(rows, impls[first : first + _MOST_COLUMNS], run.reference))
+            console.print()
+    bandwidth = f", copy {run.copy_gbps:,.0f} GB/s" if run.copy_gbps else ""
+    console.print(Text(one_line(f"{run.device.model}, timer {run.timer}{bandwidth}"), "dim"), soft_wrap=True)
+
+
+def _table(rows: Rows, impls: Sequence[str], reference: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    table.add_column("layout", overflow="fold")
+    for impl in impls:
+        table.add_column(Text(one_line(impl)), justify="right", overflow="fold")
+    for layout, row in rows.items():
+        table.add_row(Text(one_line(layout)), *(_cell(row, impl, reference) for impl in impls))
+    return table
+
+
+def _cell(row: Mapping[str, Result], impl: str, reference: str) -> Text:
+    if (result := row.get(impl)) is None:
+        return Text()
+    if result.status != "ok":
+        return Text(result.cause if result.cause in _NAMED_SKIPS else result.status, _STYLES[result.status])
+    median = statistics.median(result.samples)
+    cell = Text(format_value(median, TIME) + ("*" if result.timer else ""))
+    against = row.get(reference)
+    if impl != reference and against and against.timer == result.timer and any(against.samples):
+        cell.append(f" {median / (statistics.median(against.samples) or max(against.samples)):5.2f}x", "dim")
+    return cell

@@ -1,0 +1,1 @@
+"""Builds the operands of a case, checks it and times it, all in the calling process."""

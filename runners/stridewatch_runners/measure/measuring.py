@@ -1,0 +1,150 @@
+"""Measures one group: lay out its operands, check each impl, and time those that are right."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+
+from stridewatch.cases import CONTIGUOUS
+from stridewatch.errors import InputError
+from stridewatch.operators import REFERENCE
+from stridewatch.schema.run import Operand, Result
+from stridewatch_runners.cases.case import Broken, Group, Outcome
+from stridewatch_runners.cases.layouts.geometry import Skipped
+from stridewatch_runners.cases.sweep import resolve
+from stridewatch_runners.measure.checking.checker import Checker
+from stridewatch_runners.measure.checking.exceptions import classify, describe_error, is_out_of_memory
+from stridewatch_runners.measure.interpreter import TooLarge
+from stridewatch_runners.measure.operands.memory import Memory
+from stridewatch_runners.measure.session import Session
+from stridewatch_runners.measure.timing.rotation import rotating
+from stridewatch_runners.measure.timing.stopwatch import Timing
+from stridewatch_runners.measure.timing.timer import Contender
+from stridewatch_runners.measure.trial import Trial
+
+_MOST_OPERANDS = 100
+_UNTIMED = Outcome("checked", "untimed", "right; the suite does not time it")
+_IDLE = Outcome("checked", "idle", "right, and it gives the device nothing to do")
+
+
+def measure(session: Session, group: Group) -> Iterator[Result]:
+    """A result for each impl, as it is known. Once `session.tainted` is set, the rest need a fresh process.
+
+    Raises Broken where the inputs, the reference or the timing of several impls fail.
+    """
+    try:
+        checker = _set_up(session, group)
+        flops = checker.problem.amount(checker.problem.operator.flops)
+        work = {"operands": _operands(checker, group.arrangement.layouts), "bytes": _bytes_moved(checker)}
+        for result in _check_and_time(session, group, checker):
+            yield result.model_copy(update=work if flops is None else work | {"flops": flops})
+            if session.tainted:
+                return
+    except Skipped as skipped:
+        yield from (group.result(impl, Outcome("skipped", *skipped.args)) for impl in group.impls)
+    except InputError:
+        raise
+    except (Exception, SystemExit, TooLarge) as error:
+        raise Broken(classify(error, contiguous=True, on_cpu=session.device.type == "cpu")) from None
+
+
+def compile_group(session: Session, group: Group) -> None:
+    """Call each impl once. Any failure is left for the measuring worker to meet and report."""
+    try:
+        problem, memory = session.problem(group.call), _lay_out(session, group)
+        for impl in group.impls:
+            session.announce("check", impl)
+            with suppress(Exception):
+                problem.bind(problem.operator.contenders[impl], memory.tensors)()
+            problem.synchronize()
+    except (Exception, SystemExit, TooLarge) as error:
+        session.tainted = not isinstance(error, Skipped)
+
+
+def _lay_out(session: Session, group: Group) -> Memory:
+    problem = session.problem(group.call)
+    if (geometries := resolve(group.arrangement.layouts, problem.specs)) is None:
+        raise InputError(f"the inputs of {group.call.op!r} change shape between calls; use torch's seeded generator")
+    try:
+        return Memory(problem.values, geometries)
+    except (RuntimeError, MemoryError) as error:
+        if is_out_of_memory(error):
+            raise Skipped("placement", f"there is no room for this layout: {describe_error(error)}") from None
+        raise
+
+
+def _set_up(session: Session, group: Group) -> Checker:
+    session.announce("setup")
+    problem, memory = session.problem(group.call), _lay_out(session, group)
+    session.announce("reference")
+    usual = session.expected(group.call)
+    written = {*usual.written, *problem.mutable}
+    for name in memory.altered:
+        within = memory.geometries[name].within
+        if (name in written and not within) or (within and written & {name, within} and not group.arrangement.chosen):
+            raise Skipped("undefined", "the operator writes to memory that this layout shares, which has no one result")
+    return Checker(problem, memory, usual)
+
+
+def _check_and_time(session: Session, group: Group, checker: Checker) -> Iterator[Result]:
+    right = []
+    for impl in group.impls:
+        trial = Trial(session, group, impl)
+        if outcome := trial.before_timing(checker) or (None if checker.problem.operator.timed else _UNTIMED):
+            yield group.result(impl, outcome)
+        else:
+            right.append(trial)
+    if right:
+        yield from _time(session, right, checker)
+
+
+def _time(session: Session, trials: Sequence[Trial], checker: Checker) -> Iterator[Result]:
+    session.announce("setup")
+    copy_us = session.stopwatch.copy_us(_bytes_moved(checker))
+    preparers = rotating(checker, [trial.impl for trial in trials])
+    contenders = [Contender(prepare, trial.estimate_us) for prepare, trial in zip(preparers, trials, strict=True)]
+    alone = trials[0].name if len(trials) == 1 else None
+    timings = session.stopwatch.time(contenders, partial(session.announce, "time", alone))
+    disturbances = session.card.warnings()
+    checker.memory.restore()
+    for trial, timing in zip(trials, timings, strict=True):
+        if outcome := trial.after_timing(checker) or (None if any(timing.samples) else _IDLE):
+            yield trial.group.result(trial.name, outcome)
+        else:
+            yield _timed(trial, checker, timing, copy_us, disturbances)
+
+
+def _timed(trial: Trial, checker: Checker, timing: Timing, copy_us: float | None, disturbances: list[str]) -> Result:
+    warnings = [*timing.warnings, *disturbances]
+    if checker.expected.random:
+        warnings.append("The reference draws random numbers, so the outputs' values were not compared.")
+    elif trial.name == REFERENCE and not all(target.stable for target in checker.expected.targets):
+        warnings.append("The reference gives another answer at a higher precision. Either one is accepted.")
+    comparable = timing.timer == trial.session.stopwatch.timer.name
+    known = vars(timing) | {"unit": "us", "copy_us": copy_us if comparable else None, "warnings": warnings}
+    given = {name: value for name, value in known.items() if value not in (None, [])}
+    return Result(case=trial.group.case(trial.name), **given)
+
+
+def _bytes_moved(checker: Checker) -> int:
+    """Each operand read once and each output written once, less what a layout shares."""
+    problem, expected = checker.problem, checker.expected
+    moved = problem.amount(problem.operator.bytes)
+    if moved is None:
+        outputs = expected.written.values() if expected.in_place else expected.targets
+        moved = sum(tensor.nbytes for tensor in (*problem.values.values(), *(target.native for target in outputs)))
+    return max(moved - checker.memory.bytes_saved, 0)
+
+
+def _operands(checker: Checker, layouts: Mapping[str, str]) -> list[Operand]:
+    return [
+        Operand(
+            name=name[:255],
+            dtype=checker.problem.specs[name].dtype,
+            shape=list(tensor.shape),
+            strides=list(tensor.stride()),
+            offset=int(tensor.storage_offset()),
+            layout=layouts.get(name, CONTIGUOUS)[:255],
+            placement=checker.memory.geometries[name].placement,
+        )
+        for name, tensor in list(checker.memory.tensors.items())[:_MOST_OPERANDS]
+    ]

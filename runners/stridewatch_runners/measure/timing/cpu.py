@@ -1,0 +1,91 @@
+"""Timing on the CPU: the wall clock, with torch's operators standing for launches."""
+
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from stridewatch_runners.measure.timing.timer import Contender, Sample, Work
+
+_COPIES = {"aten::clone", "aten::contiguous", "aten::copy_", "aten::flatten", "aten::reshape", "aten::to"}
+_CALL = "stridewatch.call"
+_SCHEDULER = Path("/proc/thread-self/schedstat")
+
+
+class WallTimer:
+    """The wall clock, less any time in which the call was ready to run and other processes had the cores."""
+
+    name = "cpu-wall"
+    overhead_us = 100.0
+
+    def take(self, schedule: Sequence[Contender]) -> list[Sample | None]:
+        samples: list[Sample | None] = []
+        for contender in schedule:
+            call = contender.prepare()
+            queued, ran = _queued_ns(), time.thread_time_ns()
+            start = time.perf_counter_ns()
+            result = call()
+            elapsed = time.perf_counter_ns() - start
+            ran, queued = time.thread_time_ns() - ran, _queued_ns() - queued
+            # The wait may have come just outside the timed span.
+            samples.append(Sample(min(elapsed, max(elapsed - queued, ran)) / 1e3))
+            del result
+        return samples
+
+
+def _queued_ns() -> int:
+    """How long this thread has waited for a core, where Linux says."""
+    try:
+        return int(_SCHEDULER.read_bytes().split()[1])
+    except (OSError, IndexError):
+        return 0
+
+
+def operators_of(contender: Contender, calls: int) -> list[list[Work]]:
+    """The torch operators of a few calls, apart from those that only make a view or allocate."""
+    with torch.autograd.profiler.profile(use_kineto=True, record_shapes=True) as profile:
+        for _ in range(calls):
+            call = contender.prepare()
+            with torch.autograd.profiler.record_function(_CALL):
+                call()
+    return [
+        [_work(event) for event in _outermost(root) if _touches_data(event)]
+        for root in profile.kineto_results.experimental_event_tree()
+        if root.name == _CALL
+    ]
+
+
+def _outermost(event: Any) -> Iterator[Any]:
+    for child in event.children:
+        yield from [child] if child.name.startswith("aten::") else _outermost(child)
+
+
+def _descendants(event: Any) -> Iterator[Any]:
+    yield event
+    for child in event.children:
+        yield from _descendants(child)
+
+
+def _touches_data(event: Any) -> bool:
+    """Operators that compute also make views, so the name is checked against what returns one."""
+    if event.name in _COPIES:
+        return any(inner.name == "aten::copy_" for inner in _descendants(event))
+    overloads = torch._C._jit_get_schemas_for_operator(event.name)
+    aliases = [result.alias_info for schema in overloads for result in schema.returns]
+    view = any(alias is not None and not alias.is_write for alias in aliases)
+    return not (view or "empty" in event.name)
+
+
+def _work(event: Any) -> Work:
+    copies = [inner for inner in _descendants(event) if inner.name == "aten::copy_"]
+    layout_copy = event.name in _COPIES and any(map(_changes_layout, copies))
+    return Work(event.name, event.duration_time_ns / 1e3, layout_copy=layout_copy)
+
+
+def _changes_layout(copy: Any) -> bool:
+    target, source = copy.extra_fields.inputs[:2]
+    if not hasattr(source, "strides") or (target.dtype, target.sizes) != (source.dtype, source.sizes):
+        return False
+    return any(size > 1 and a != b for size, a, b in zip(target.sizes, target.strides, source.strides, strict=True))

@@ -1,0 +1,41 @@
+"""The device and the software that a run was measured with."""
+
+import platform
+import sys
+from contextlib import suppress
+from importlib import metadata
+
+import torch
+
+from stridewatch.schema.run import Device
+from stridewatch_runners.measure.processor import processor_model
+from stridewatch_runners.measure.session import Session
+from stridewatch_runners.process.protocol import Machine
+
+
+def describe_machine(session: Session) -> Machine:
+    software = {"python": platform.python_version(), "torch": str(torch.__version__)}
+    for name in ("triton", "stridewatch"):
+        with suppress(metadata.PackageNotFoundError):
+            software[name] = metadata.version(name)
+    if session.device.type == "cuda":
+        device = Device(kind="cuda", model=torch.cuda.get_device_name(session.device), uuid=session.card.uuid)
+        versions = {"cuda": torch.version.cuda, "driver": session.card.driver}
+        software |= {name: version for name, version in versions.items() if version}
+    else:
+        device = Device(kind="cpu", model=processor_model())
+        software["threads"] = str(torch.get_num_threads())
+    return Machine(
+        device=device,
+        timer=session.stopwatch.timer.name,
+        software=_libraries(session) | software,
+        copy_gbps=session.stopwatch.copy_gbps(),
+    )
+
+
+def _libraries(session: Session) -> dict[str, str]:
+    """The versions of the packages that the impls come from."""
+    impls = (impl for operator in session.operators for impl in operator.impls.values())
+    packages = sorted({str(getattr(impl, "__module__", "")).partition(".")[0] for impl in impls})
+    versions = {name: getattr(sys.modules.get(name), "__version__", None) for name in packages[:50]}
+    return {name: version[:255] for name, version in versions.items() if isinstance(version, str) and version}

@@ -1,0 +1,67 @@
+"""A worker's loop: load the suite, then do what the supervisor asks."""
+
+import importlib
+import os
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+import torch
+
+from stridewatch.errors import InputError
+from stridewatch_runners.cases.case import Broken, plain_text
+from stridewatch_runners.cases.plan import plan
+from stridewatch_runners.measure.measuring import compile_group, measure
+from stridewatch_runners.measure.session import Session
+from stridewatch_runners.process import protocol
+from stridewatch_runners.process.machine import describe_machine
+from stridewatch_runners.sources.registry import find_source
+from stridewatch_runners.sources.script import write_script
+from stridewatch_runners.sources.suite import Suite, offered
+
+
+def serve(connection: Connection, start: protocol.Start, kind: str) -> None:
+    def announce(phase: Any, impl: str | None = None, compiling: bool = False) -> None:
+        protocol.Step(phase=phase, impl=impl, compiling=compiling, printed=os.fstat(2).st_size).send(connection)
+
+    try:
+        device = _open(kind)
+        suite: Suite = importlib.import_module(find_source(start.suite)).load(start.suite, device)
+        session = Session(suite.operators, device, start.samples, start.profiler, announce)
+        protocol.Done().send(connection)
+        with suppress(EOFError):
+            while True:
+                _answer(suite, session, connection).send(connection)
+    except InputError as error:
+        protocol.Unusable(reason=plain_text(str(error))).send(connection)
+    except Broken as broken:
+        protocol.Done(broken=broken.outcome).send(connection)
+
+
+def _open(device: str) -> torch.device:
+    # More threads would make a CPU time depend on what else the machine is doing.
+    if "OMP_NUM_THREADS" not in os.environ:
+        torch.set_num_threads(1)
+    if device == "cpu":
+        return torch.device("cpu")
+    if not torch.cuda.is_available():
+        raise InputError(f"torch {torch.__version__} finds no CUDA device here; pass --device cpu")
+    return torch.device("cuda", 0)
+
+
+def _answer(suite: Suite, session: Session, connection: Connection) -> protocol.Message:
+    request = protocol.receive(connection)
+    session.dynamo.reset()
+    match request:
+        case protocol.MakePlan():
+            return protocol.Plan(groups=plan(offered(session), request.filters, request.layouts))
+        case protocol.Describe():
+            return describe_machine(session)
+        case protocol.Task(action="script"):
+            return protocol.Done(script=write_script(suite, request.group, session.device))
+        case protocol.Task(action="compile"):
+            compile_group(session, request.group)
+        case protocol.Task(action="measure"):
+            for result in measure(session, request.group):
+                protocol.Finished(result=result).send(connection)
+    return protocol.Done(tainted=session.tainted)

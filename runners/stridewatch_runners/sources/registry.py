@@ -1,0 +1,51 @@
+"""Every source, by the names that it answers to. Nothing here imports one."""
+
+import importlib.util
+import re
+from pathlib import Path
+
+from stridewatch.errors import InputError
+from stridewatch.git import git
+
+# Each built-in suite's folder under stridewatch_kernels/operators.
+BUILT_IN = {name: name for name in ("index_add", "index_select", "mul", "peer", "softmax")} | {"transpose": "permute"}
+
+# The names of a source's suites, and the module of this package whose `load(name, device)` returns the `Suite`.
+SOURCES = {
+    "|".join([r".*\.py", *BUILT_IN]): "operator_file",
+}
+
+
+def find_source(suite: str) -> str:
+    """The module that loads a suite."""
+    for names, module in SOURCES.items():
+        if re.fullmatch(names, suite, re.DOTALL):
+            if is_file(suite) and not Path(suite).is_file():
+                raise InputError(f"there is no suite file {suite}")
+            return f"{__package__}.{module}"
+    raise InputError(f"there is no suite {suite!r}: give a .py file, or one of {', '.join(BUILT_IN)}")
+
+
+def is_file(suite: str) -> bool:
+    return suite.endswith(".py")
+
+
+def suite_path(suite: str) -> Path:
+    """The file of a suite that has one."""
+    find_source(suite)
+    if is_file(suite):
+        return Path(suite).resolve()
+    package = importlib.util.find_spec("stridewatch_kernels")
+    assert package is not None
+    return Path(str(package.origin)).parent / "operators" / BUILT_IN[suite] / "suite.py"
+
+
+def suite_label(suite: str) -> str:
+    """What a run calls its suite, the same on any machine: a file goes by its path within its repository."""
+    if not is_file(suite):
+        return suite
+    path = suite_path(suite)
+    try:
+        return (git(path.parent, "rev-parse", "--show-prefix") + path.name)[-255:]
+    except InputError:
+        return path.name

@@ -1,1 +1,0 @@
-"""The process that imports a suite and runs its code."""
