@@ -3,6 +3,8 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+from stridewatch.errors import InputError
+
 _SPAN = re.compile(r"([0-9]{1,4})([hdwy])")
 _HOURS = {"h": 1, "d": 24, "w": 24 * 7, "y": 24 * 365}
 
@@ -19,3 +21,11 @@ def parse_moment(text: str, *, ahead: bool = False) -> datetime | None:
     except (ValueError, OverflowError):
         pass
     return None
+
+
+def typed_moment(text: str | None, field: str, *, ahead: bool = False) -> datetime | None:
+    """None where the field was left out."""
+    moment = parse_moment(text, ahead=ahead) if text else None
+    if text and moment is None:
+        raise InputError(f"{field}: {text[:100]!r} is neither a span such as `90d` nor a date such as 2027-01-31T02:00")
+    return moment

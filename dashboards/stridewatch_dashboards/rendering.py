@@ -3,13 +3,13 @@
 import math
 import shlex
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeGuard
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from stridewatch.cases import describe_case, describe_params
 from stridewatch.units import format_value
-from stridewatch.wording import amount, times
+from stridewatch.wording import amount, percent, times
 from stridewatch_dashboards.assets import asset_url, unused_plotly_styles
 
 _LABELS = {
@@ -24,22 +24,20 @@ _LABELS = {
 }
 
 
-def _known(number: float | None) -> bool:
+def _known(number: float | None) -> TypeGuard[float]:
     return number is not None and math.isfinite(number)
 
 
 def value(number: float | None, unit: str) -> str:
-    return format_value(number, unit) if number is not None and _known(number) else ""
+    return format_value(number, unit) if _known(number) else ""
 
 
 def ratio(number: float | None) -> str:
-    return times(number) if number is not None and _known(number) else ""
+    return times(number) if _known(number) else ""
 
 
 def share(number: float | None) -> str:
-    if number is None or not _known(number):
-        return ""
-    return f"{number:.{1 if number < 0.0995 else 0}%}"
+    return percent(number) if _known(number) else ""
 
 
 def change(cost_ratio: float | None, unit: str = "us") -> str:

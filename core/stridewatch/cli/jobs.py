@@ -10,7 +10,7 @@ from stridewatch.cli.options import JsonOption, ProjectOption, UrlOption
 from stridewatch.cli.output import from_flags, plain, print_list
 from stridewatch.client import Client
 from stridewatch.errors import InputError
-from stridewatch.moments import parse_moment
+from stridewatch.moments import typed_moment
 from stridewatch.repositories import is_sha
 from stridewatch.schema.fleet import JobInfo, NewTrigger, TriggerInfo
 
@@ -114,15 +114,12 @@ def trigger(
     url: UrlOption = None,
 ) -> None:
     """Queue a suite on a schedule, or for each push or pull request."""
-    first = parse_moment(start, ahead=True) if start else None
-    if start and first is None:
-        raise InputError(f"--start takes a time such as 2027-01-31T02:00, or a span such as 3h, not {start!r}")
     new = from_flags(
         NewTrigger,
         **shared.source(suite, repo),
         on=on,
         every=every and _period(every),
-        start=first,
+        start=typed_moment(start, "--start", ahead=True),
         branch=branch,
         filters=filters,
         environment=environment,

@@ -5,8 +5,7 @@ import typer
 from stridewatch.cli.options import JsonOption, ProjectOption, UrlOption
 from stridewatch.cli.output import from_flags, print_list
 from stridewatch.client import Client
-from stridewatch.errors import InputError
-from stridewatch.moments import parse_moment
+from stridewatch.moments import typed_moment
 from stridewatch.schema.rules import Rule, StoredRule
 
 command = typer.Typer()
@@ -18,9 +17,7 @@ Reason = Annotated[str | None, typer.Option(help="Why.")]
 
 
 def _add(client: Client, until: str | None, **flags: object) -> None:
-    expires = until and parse_moment(until, ahead=True)
-    if until and expires is None:
-        raise InputError(f"--until takes a date such as 2027-01-31 or a span such as 14d, not {until!r}")
+    expires = typed_moment(until, "--until", ahead=True)
     with client:
         print(f"Added rule {client.add_rule(from_flags(Rule, expires=expires, **flags)).id}.")
 

@@ -9,7 +9,6 @@ from stridewatch.schema.verdict import Kind
 from stridewatch_dashboards.figures.history import ShownRun, history_chart
 from stridewatch_dashboards.views.tables import Column, Table
 from stridewatch_dashboards.web.forms import from_form
-from stridewatch_dashboards.web.responses import see_other
 from stridewatch_dashboards.web.visits import Reading, Visit, Writing
 from stridewatch_service.alerts.listings import count_by_state, search_alerts
 from stridewatch_service.alerts.models import Alert, AlertCaseRow
@@ -79,8 +78,7 @@ def show_alert(visit: Visit, alert_id: int) -> Response:
 def triage(visit: Writing, alert_id: RowId) -> Response:
     found, path = get_alert(visit.session, visit.project, alert_id), f"{visit.root}/alerts/{alert_id}"
 
-    def act() -> Response:
+    def act() -> None:
         decisions.triage(visit.session, visit.access, found, from_form(Triage, visit.viewer.form))
-        return see_other(path)
 
     return visit.attempt(act, lambda again: show_alert(again, alert_id), path)

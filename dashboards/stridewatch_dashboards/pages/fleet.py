@@ -75,9 +75,8 @@ def whole_log(visit: Reading, job_id: RowId) -> Response:
 def change_job(visit: Writing, job_id: RowId, verb: Literal["cancel", "approve"]) -> Response:
     path = f"{visit.root}/jobs/{job_id}"
 
-    def act() -> Response:
+    def act() -> None:
         (endings.cancel_job if verb == "cancel" else actions.approve_job)(visit.session, visit.access, job_id)
-        return see_other(path)
 
     return visit.attempt(act, lambda again: _job(again, job_id), path)
 

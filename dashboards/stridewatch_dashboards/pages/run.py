@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, Response
 from stridewatch.cases import describe_params
 from stridewatch.schema.verdict import Verdict
 from stridewatch_dashboards.figures.impls import impls_by_layout
-from stridewatch_dashboards.pages.sheets import load_heading, load_sheet
+from stridewatch_dashboards.pages.sheets import load_sheet
 from stridewatch_dashboards.views import findings
 from stridewatch_dashboards.views.grid import grids_of
 from stridewatch_dashboards.views.matrix import MOST_COLUMNS, build_matrix
@@ -19,6 +19,7 @@ from stridewatch_dashboards.views.sheet import Sheet
 from stridewatch_dashboards.views.tables import Column, Pager, Table
 from stridewatch_dashboards.web.visits import Reading, Visit
 from stridewatch_service.alerts.listings import alerts_of_run
+from stridewatch_service.runs.content import load_head
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.runs.queries import get_run
 from stridewatch_service.verdicts.queries import load_verdict
@@ -58,7 +59,7 @@ class _Opened:
         return self.visit.page(
             template,
             row=self.row,
-            run=self.sheet.heading if self.sheet else load_heading(self.visit.session, self.row),
+            run=self.sheet.heading if self.sheet else load_head(self.visit.session, self.row),
             run_url=f"{self.visit.root}/runs/{self.row.uuid}",
             sheet=self.sheet,
             verdict=self.verdict,

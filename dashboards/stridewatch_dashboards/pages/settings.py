@@ -2,8 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from stridewatch.errors import InputError
-from stridewatch.moments import parse_moment
+from stridewatch.moments import typed_moment
 from stridewatch.schema.project import IssuedToken, NewToken, ProjectChange, TokenInfo
 from stridewatch.schema.rules import Rule, StoredRule
 from stridewatch.schema.webhooks import IssuedWebhook, NewWebhook, WebhookInfo
@@ -57,13 +56,9 @@ def rules(visit: Reading) -> Response:
 def add_rule(visit: Writing) -> Response:
     form, path = visit.viewer.form, f"{visit.root}/rules"
 
-    def act() -> Response:
-        typed = form.get("expires", "").strip()
-        expires = parse_moment(typed, ahead=True)
-        if typed and expires is None:
-            raise InputError("expires: give a date such as 2027-01-31, or a span such as 30d")
+    def act() -> None:
+        expires = typed_moment(form.get("expires", "").strip(), "expires", ahead=True)
         decisions.add_rule(visit.session, visit.access, from_form(Rule, form, expires=expires))
-        return see_other(path)
 
     return visit.attempt(act, rules, path)
 
@@ -139,10 +134,9 @@ def settings(visit: Reading) -> Response:
 def change_settings(visit: Administering) -> Response:
     form, path = visit.viewer.form, f"{visit.root}/settings"
 
-    def act() -> Response:
+    def act() -> None:
         url = form.get("repository_url", "").strip() or None
         change = from_form(ProjectChange, form, public="public" in form, repository_url=url)
         decisions.change_project(visit.session, visit.project, change)
-        return see_other(path)
 
     return visit.attempt(act, settings, path)

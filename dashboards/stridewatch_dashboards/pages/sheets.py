@@ -6,9 +6,9 @@ from functools import cache
 
 from cachetools import LRUCache, cached
 
-from stridewatch_dashboards.views.sheet import Catalog, Entry, Heading, Params, Sheet
+from stridewatch_dashboards.views.sheet import Catalog, Entry, Params, Sheet
+from stridewatch_service.runs.content import load_head
 from stridewatch_service.runs.models import RunRow
-from stridewatch_service.runs.queries import header_json
 from stridewatch_service.series.arrays import RunPoints, of_copy, run_points
 from stridewatch_service.series.queries import series_columns
 from stridewatch_service.web.dependencies import SessionDep
@@ -28,13 +28,9 @@ def _catalog(session: SessionDep, stored: RunPoints) -> Catalog:
     return Catalog([Entry(key, op, impl, params(spelled), *rest) for key, _, op, impl, spelled, *rest in rows])
 
 
-def load_heading(session: SessionDep, row: RunRow) -> Heading:
-    return Heading.model_validate_json(header_json(session, row))
-
-
 def load_sheet(session: SessionDep, row: RunRow) -> Sheet | None:
     """None until the run is first judged."""
     if (stored := run_points(session, row.id)) is None:
         return None
     shares = of_copy(session, row.id).tolist()
-    return Sheet(load_heading(session, row), _catalog(session, stored), stored.points, shares)
+    return Sheet(load_head(session, row), _catalog(session, stored), stored.points, shares)

@@ -69,7 +69,7 @@ def compare_sheets(base: Sheet, head: Sheet, base_impl: str, head_impl: str, pat
         rivals = {at: places.get((base_impl or head.entries[at].impl, head.entries[at].task)) for at in wanted}
         theirs = [rival for rival in rivals.values() if rival is not None]
         ours = [at for at, rival in rivals.items() if rival is not None]
-    machine = max(base.heading.machine, head.heading.machine, key=lambda one: one.process)
+    machine = max(base.machine, head.machine, key=lambda one: one.process)
     effects = compare_points(
         base.points[theirs], head.points[ours], head.catalog.higher_is_better[ours], machine=machine
     )

@@ -4,10 +4,8 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property
 from typing import Any, NamedTuple
-from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,34 +15,11 @@ from stridewatch.analysis.measurements.comparison import cost_ratio
 from stridewatch.analysis.measurements.points import STATUSES, Points, summarize
 from stridewatch.analysis.measurements.priors import Machine, machine_for
 from stridewatch.cases import describe_params
-from stridewatch.schema.base import Reply
 from stridewatch.schema.case import Case
-from stridewatch.schema.run import Commit, Device, Run, Source
+from stridewatch.schema.run import Run
 from stridewatch_dashboards.views.search import Search
 
 _canonical = json.JSONEncoder(sort_keys=True).encode
-
-
-class Heading(Reply):
-    """A run less its results."""
-
-    id: UUID
-    commit: Commit | None = None
-    device: Device
-    timer: str
-    environment: str = "default"
-    suite: str | None = None
-    filters: list[str] = []  # noqa: RUF012 - pydantic copies defaults
-    reference: str = "torch"
-    source: Source = "measured"
-    time: datetime | None = None
-    software: dict[str, str] = {}  # noqa: RUF012
-    copy_gbps: float | None = None
-    warnings: list[str] = []  # noqa: RUF012
-
-    @property
-    def machine(self) -> Machine:
-        return machine_for(self.source, self.device.kind)
 
 
 class Params:
@@ -130,7 +105,7 @@ class Catalog:
 
 @dataclass(frozen=True)
 class Sheet:
-    heading: Heading
+    heading: Run  # whose results are never read
     catalog: Catalog
     points: Points
     of_copy: list[float]
@@ -138,6 +113,10 @@ class Sheet:
     @property
     def entries(self) -> Sequence[Entry]:
         return self.catalog.entries
+
+    @property
+    def machine(self) -> Machine:
+        return machine_for(self.heading.source, self.heading.device.kind)
 
     @cached_property
     def values(self) -> list[float]:
@@ -161,4 +140,4 @@ def sheet_of(run: Run) -> Sheet:
         for r in run.results
     ]
     points = summarize(run.results)
-    return Sheet(Heading.model_validate(run), Catalog(entries), points, share_of_copy(run, points).tolist())
+    return Sheet(run, Catalog(entries), points, share_of_copy(run, points).tolist())

@@ -12,7 +12,7 @@ from stridewatch.errors import InputError
 from stridewatch_dashboards.views.address import Address
 from stridewatch_dashboards.views.tables import Table
 from stridewatch_dashboards.web import cookies
-from stridewatch_dashboards.web.responses import address_of, csv_file, html_page
+from stridewatch_dashboards.web.responses import address_of, csv_file, html_page, see_other
 from stridewatch_service.errors import NotFound, Problem, Unauthenticated
 from stridewatch_service.projects.models import Project
 from stridewatch_service.tokens.access import Access, Right, authenticate, authorize
@@ -102,11 +102,14 @@ class Visit:
             **context,
         )
 
-    def attempt(self, action: Callable[[], Response], show: Callable[["Visit"], Response], path: str) -> Response:
-        """Carry out a form. If it is refused, show its page, which is at `path`, with the cause and what was typed."""
+    def attempt(self, action: Callable[[], object], show: Callable[["Visit"], Response], path: str) -> Response:
+        """Carry out a form and go back to its page at `path`, unless the action gives a response of its own.
+
+        If it is refused, show that page with the cause and what was typed.
+        """
         try:
             with self.session.begin_nested():
-                return action()
+                return done if isinstance(done := action(), Response) else see_other(path)
         except (InputError, Problem) as error:
             status, detail, _ = explain(error)
             response = show(replace(self, here=Address(path), refusal=detail))

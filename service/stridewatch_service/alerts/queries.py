@@ -8,8 +8,8 @@ from stridewatch.schema.alerts import AlertCase, AlertDetail, AlertEvent, AlertI
 from stridewatch.schema.base import Page
 from stridewatch_service.alerts.models import Alert, AlertCaseRow, AlertEventRow
 from stridewatch_service.database.paging import Listing, Paging, page_of
-from stridewatch_service.errors import NotFound
 from stridewatch_service.projects.models import Project
+from stridewatch_service.projects.queries import get_in_project
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.series.mainline import MainlineRun
 from stridewatch_service.series.queries import load_series
@@ -25,10 +25,7 @@ _ACCEPTED = (
 
 
 def get_alert(session: Session, project: Project, alert_id: int) -> Alert:
-    alert = session.scalar(select(Alert).where(Alert.project_id == project.id, Alert.id == alert_id))
-    if alert is None:
-        raise NotFound(f"project {project.name} has no alert {alert_id}")
-    return alert
+    return get_in_project(session, project, Alert, "alert", alert_id)
 
 
 def list_alerts(session: Session, project: Project, states: Sequence[str], paging: Paging) -> Page[AlertInfo]:

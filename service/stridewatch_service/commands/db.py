@@ -1,5 +1,4 @@
 from collections.abc import Callable
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,7 @@ from sqlalchemy.orm import Session
 
 import stridewatch_service.api  # noqa: F401  (declares the tables that refer to runs)
 from stridewatch.errors import InputError
-from stridewatch.moments import parse_moment
+from stridewatch.moments import typed_moment
 from stridewatch.wording import counted
 from stridewatch_service.commands.database import DataDirOption, open_database
 from stridewatch_service.database.connection import Database
@@ -51,7 +50,8 @@ def prune(
     data_dir: DataDirOption = None,
 ) -> None:
     """Give back space. History, tagged runs, alerts and the runs that they cite stay."""
-    stale, old = _moment(branches_older_than), _moment(samples_older_than)
+    stale = typed_moment(branches_older_than, "--branches-older-than")
+    old = typed_moment(samples_older_than, "--samples-older-than")
     if not (stale or old):
         raise InputError("give --samples-older-than, --branches-older-than or both")
     with open_database(data_dir, create=False) as database, one_line_errors():
@@ -68,14 +68,6 @@ def prune(
 
 def _contents(manifest: backup.Manifest) -> str:
     return f"{counted(manifest.tables['runs'].rows, 'run')} of {counted(manifest.tables['projects'].rows, 'project')}"
-
-
-def _moment(text: str | None) -> datetime | None:
-    if text is None:
-        return None
-    if (moment := parse_moment(text)) is None:
-        raise InputError(f"{text!r} is neither a span such as `90d` nor a date")
-    return moment
 
 
 def _project_id(database: Database, name: str) -> int:

@@ -1,14 +1,15 @@
-"""What runners do: claim a job, and keep its lease."""
+"""What runners do: register, claim a job, and keep its lease."""
 
 import uuid
 from collections.abc import Sequence
 from datetime import timedelta
 
-from sqlalchemy import and_, bindparam, exists, func, or_, select, text
+from sqlalchemy import and_, bindparam, exists, func, or_, select, text, update
+from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from stridewatch.repositories import is_sha
-from stridewatch.schema.fleet import MAX_LOG, Card, Claim, Heartbeat, Lease, Needs
+from stridewatch.schema.fleet import MAX_LOG, Card, Claim, Heartbeat, Lease, Needs, Presence
 from stridewatch_service.errors import Conflict
 from stridewatch_service.fleet.bisection import REVIEW
 from stridewatch_service.fleet.models import RunnerRow
@@ -100,3 +101,12 @@ def require_lease(job: Job, token: uuid.UUID) -> None:
         raise Conflict(f"job {job.id} was cancelled")
     if job.state != "running" or job.lease_token != token:
         raise Conflict(f"the lease on job {job.id} has lapsed")
+
+
+def record_presence(session: Session, project: Project, runner_id: uuid.UUID, presence: Presence) -> None:
+    values = {"card": presence.card.model_dump(mode="json"), "state": presence.state, "seen_at": func.now()}
+    known = update(RunnerRow).where(RunnerRow.project_id == project.id, RunnerRow.uuid == runner_id).values(values)
+    # An upsert would draw a new key at every poll, and use them all up.
+    if session.scalar(known.returning(RunnerRow.id), execution_options={"synchronize_session": False}) is None:
+        new = insert(RunnerRow).values(project_id=project.id, uuid=runner_id, **values)
+        session.execute(new.on_conflict_do_nothing())

@@ -2,15 +2,15 @@
 
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from stridewatch.repositories import UnsafeName, check_revision
 from stridewatch.schema.fleet import NewTrigger, TriggerInfo
-from stridewatch_service.errors import NotFound
 from stridewatch_service.fleet.models import TriggerRow
 from stridewatch_service.fleet.queueing import add_job, order_measuring
 from stridewatch_service.projects.models import Project
+from stridewatch_service.projects.queries import get_in_project
 from stridewatch_service.tokens.access import Access
 
 
@@ -29,9 +29,7 @@ def add_trigger(session: Session, access: Access, trigger: NewTrigger) -> Trigge
 
 
 def remove_trigger(session: Session, access: Access, trigger_id: int) -> None:
-    remove = delete(TriggerRow).where(TriggerRow.id == trigger_id, TriggerRow.project_id == access.project.id)
-    if session.scalar(remove.returning(TriggerRow.id)) is None:
-        raise NotFound(f"project {access.project.name} has no trigger {trigger_id}")
+    session.delete(get_in_project(session, access.project, TriggerRow, "trigger", trigger_id))
 
 
 def fire_schedules(session: Session) -> None:

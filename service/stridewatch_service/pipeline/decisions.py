@@ -8,7 +8,9 @@ from stridewatch.schema.rules import Rule, StoredRule
 from stridewatch_service.alerts import actions as alerts
 from stridewatch_service.alerts.models import Alert
 from stridewatch_service.projects.models import Project
-from stridewatch_service.rules import actions as rules
+from stridewatch_service.projects.queries import get_in_project
+from stridewatch_service.rules.models import RuleRow
+from stridewatch_service.rules.queries import stored_rule
 from stridewatch_service.runs.actions import redraw_mainline
 from stridewatch_service.tokens.access import Access
 from stridewatch_service.verdicts.actions import rejudge_latest
@@ -16,13 +18,15 @@ from stridewatch_service.webhooks.actions import announce
 
 
 def add_rule(session: Session, access: Access, rule: Rule) -> StoredRule:
-    stored = rules.add_rule(session, access, rule)
+    row = RuleRow(project_id=access.project.id, rule=rule.model_dump(mode="json"), created_by=access.actor)
+    session.add(row)
+    session.flush()
     rejudge_latest(session, access.project.id)
-    return stored
+    return stored_rule(row)
 
 
 def remove_rule(session: Session, access: Access, rule_id: int) -> None:
-    rules.remove_rule(session, access, rule_id)
+    session.delete(get_in_project(session, access.project, RuleRow, "rule", rule_id))
     rejudge_latest(session, access.project.id)
 
 

@@ -13,10 +13,9 @@ from stridewatch_service.database.signals import signal
 from stridewatch_service.errors import Conflict, Invalid
 from stridewatch_service.fleet.baselines import runs_forked_at
 from stridewatch_service.fleet.bisection import report_to_alert, summarize
-from stridewatch_service.fleet.leases import jobs_held_by, require_lease
+from stridewatch_service.fleet.leases import jobs_held_by, record_presence, require_lease
 from stridewatch_service.fleet.queries import find_job, job_info, work_of
 from stridewatch_service.fleet.queueing import HELD_MESSAGE, TOPIC, add_to_log, close_job
-from stridewatch_service.fleet.runners import record_presence
 from stridewatch_service.jobs.models import UNFINISHED, Job
 from stridewatch_service.pipeline.judging import accept_run
 from stridewatch_service.projects.models import Project

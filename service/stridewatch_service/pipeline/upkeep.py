@@ -10,10 +10,9 @@ from sqlalchemy.orm import Session
 from stridewatch.schema.fleet import Needs
 from stridewatch_service.database.signals import signal
 from stridewatch_service.fleet.leases import IS_DUE
-from stridewatch_service.fleet.models import LogChunk
+from stridewatch_service.fleet.models import LogChunk, RunnerRow
 from stridewatch_service.fleet.queries import runner_fits
 from stridewatch_service.fleet.queueing import PATIENCE, TOPIC
-from stridewatch_service.fleet.runners import forget_old_runners
 from stridewatch_service.fleet.triggers import fire_schedules
 from stridewatch_service.jobs.models import IS_UNFINISHED, Job
 from stridewatch_service.pipeline.endings import end_job, try_again
@@ -22,6 +21,7 @@ _OUTAGE_S = 10.0
 _LEAST_GRACE_S = 15.0
 _TIDY_EVERY_S = 3600.0
 _LONGEST_WAIT = timedelta(hours=6)
+_RUNNERS_KEPT = timedelta(days=1)
 _LOGS_KEPT = timedelta(days=30)
 
 
@@ -73,6 +73,6 @@ def _expire(session: Session) -> None:
 
 
 def _tidy(session: Session) -> None:
-    forget_old_runners(session)
+    session.execute(delete(RunnerRow).where(RunnerRow.seen_at < func.now() - _RUNNERS_KEPT))
     old = exists().where(Job.id == LogChunk.job_id, Job.finished_at < func.now() - _LOGS_KEPT)
     session.execute(delete(LogChunk).where(old), execution_options={"synchronize_session": False})

@@ -21,6 +21,7 @@ _HEADER_AND_BLOCKS = """
     SELECT -1, header FROM runs WHERE id = %s UNION ALL SELECT number, data FROM result_blocks WHERE run_id = %s
     ORDER BY 1
 """
+_HEADER_AND_FIRST_BLOCK = "SELECT header, data FROM runs JOIN result_blocks ON run_id = id WHERE id = %s AND number = 0"
 _canonical = json.JSONEncoder(sort_keys=True).encode
 
 
@@ -85,12 +86,17 @@ def stream_run_json(session: Session, row: RunRow) -> Iterator[bytes]:
 
 def load_packed(session: Session, row: RunRow) -> PackedRun:
     header, blocks = _stored(session, row)
-    head = PostedRun.model_validate_json(b'%b,"results":[%b]}' % (unpack(header)[:-1], _first_result(blocks[0])))
-    return PackedRun(head, header, blocks, row.result_count)
+    return PackedRun(_head(header, blocks[0]), header, blocks, row.result_count)
 
 
-def _first_result(block: bytes) -> bytes:
-    return bytes(_RAW_RESULTS.decode(unpack(block))[0])
+def load_head(session: Session, row: RunRow) -> PostedRun:
+    """The run with only its first result."""
+    return _head(*fetch_binary(session, _HEADER_AND_FIRST_BLOCK, row.id)[0])
+
+
+def _head(header: bytes, first_block: bytes) -> PostedRun:
+    first = bytes(_RAW_RESULTS.decode(unpack(first_block))[0])
+    return PostedRun.model_validate_json(b'%b,"results":[%b]}' % (unpack(header)[:-1], first))
 
 
 def load_run(session: Session, row: RunRow) -> PostedRun:

@@ -6,8 +6,7 @@ from sqlalchemy import Select, bindparam, or_, select
 from sqlalchemy.orm import Session, contains_eager
 
 from stridewatch.schema.base import Page
-from stridewatch.schema.listing import CommitInfo, DeviceInfo, RunInfo
-from stridewatch_service.database.packing import unpack
+from stridewatch.schema.listing import DeviceInfo, RunInfo
 from stridewatch_service.database.paging import Listing, Paging, page_of
 from stridewatch_service.errors import NotFound
 from stridewatch_service.projects.models import Project
@@ -86,32 +85,7 @@ def list_streams(session: Session, project: Project) -> list[Stream]:
 
 
 def run_info(row: RunRow) -> RunInfo:
-    stream = row.stream
-    commit = CommitInfo(
-        sha=row.sha,
-        branch=row.branch,
-        time=row.commit_time,
-        dirty=row.dirty,
-        subject=row.subject,
-        pull_request=row.pull_request,
-    )
-    return RunInfo.model_validate(
-        {
-            "id": row.uuid,
-            "commit": commit,
-            "device": DeviceInfo(kind=stream.device_kind, model=stream.device_model, uuid=row.card),
-            "timer": stream.timer,
-            "environment": stream.environment,
-            "suite": stream.suite,
-            "filters": row.filters,
-            "source": row.source,
-            "received_at": row.received_at,
-            "result_count": row.result_count,
-            "status": row.status,
-        }
-    )
-
-
-def header_json(session: Session, row: RunRow) -> bytes:
-    """The run as posted, less its results."""
-    return unpack(session.execute(select(RunRow.header).where(RunRow.id == row.id)).scalar_one())
+    columns = vars(row.stream) | vars(row)
+    device = DeviceInfo(kind=row.stream.device_kind, model=row.stream.device_model, uuid=row.card)
+    commit = columns | {"time": row.commit_time}
+    return RunInfo.model_validate(columns | {"id": row.uuid, "commit": commit, "device": device})

@@ -7,8 +7,8 @@ from sqlalchemy.orm import Session
 
 from stridewatch.schema.project import IssuedToken, NewToken, TokenInfo
 from stridewatch_service.database.locks import Lock, hold
-from stridewatch_service.errors import NotFound
 from stridewatch_service.projects.models import Project
+from stridewatch_service.projects.queries import get_in_project
 from stridewatch_service.tokens.models import Token
 
 
@@ -30,9 +30,8 @@ def issue_token(session: Session, project: Project, new: NewToken) -> IssuedToke
 
 
 def revoke_token(session: Session, project: Project, token_id: int) -> None:
-    revoke = update(Token).values(revoked_at=func.coalesce(Token.revoked_at, func.now()))
-    if session.scalar(revoke.where(Token.id == token_id, Token.project_id == project.id).returning(Token.id)) is None:
-        raise NotFound(f"project {project.name} has no token {token_id}")
+    token = get_in_project(session, project, Token, "token", token_id)
+    token.revoked_at = token.revoked_at or func.now()
 
 
 def ensure_admin_token(session: Session, given: str | None) -> str | None:

@@ -14,11 +14,12 @@ from stridewatch_service.errors import Conflict
 from stridewatch_service.jobs.background import enqueue
 from stridewatch_service.jobs.models import Job
 from stridewatch_service.projects.models import Project
+from stridewatch_service.projects.queries import get_in_project
 from stridewatch_service.tokens.access import Access
 from stridewatch_service.webhooks.addresses import check_target
 from stridewatch_service.webhooks.delivery import DELIVER, lane_of
 from stridewatch_service.webhooks.models import Announcement, Webhook
-from stridewatch_service.webhooks.queries import get_webhook, waiting_for, webhook_info
+from stridewatch_service.webhooks.queries import waiting_for, webhook_info
 from stridewatch_service.webhooks.signing import new_secret
 from stridewatch_service.webhooks.slack import slack_body
 
@@ -43,13 +44,13 @@ def add_webhook(session: Session, access: Access, new: NewWebhook) -> IssuedWebh
 
 def remove_webhook(session: Session, access: Access, webhook_id: int) -> None:
     """Its pending messages are discarded as they come due, so this never waits for one that is being sent."""
-    session.delete(get_webhook(session, access.project, webhook_id))
+    session.delete(get_in_project(session, access.project, Webhook, "webhook", webhook_id))
     session.flush()
 
 
 def ping_webhook(session: Session, access: Access, webhook_id: int) -> None:
     """Queue a test message, and have those that wait before it tried again at once."""
-    webhook = get_webhook(session, access.project, webhook_id)
+    webhook = get_in_project(session, access.project, Webhook, "webhook", webhook_id)
     idle = select(Job.id).where(waiting_for(webhook)).with_for_update(skip_locked=True)
     session.execute(update(Job).where(Job.id.in_(idle)).values(not_before=func.now(), error=None))
     webhook.error = None

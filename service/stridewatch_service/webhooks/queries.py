@@ -5,18 +5,10 @@ from sqlalchemy.orm import Session
 from stridewatch.schema.base import Page
 from stridewatch.schema.webhooks import WebhookInfo
 from stridewatch_service.database.paging import Paging, page_of
-from stridewatch_service.errors import NotFound
 from stridewatch_service.jobs.models import Job
 from stridewatch_service.projects.models import Project
 from stridewatch_service.webhooks.delivery import failure_of, lane_of
 from stridewatch_service.webhooks.models import Webhook
-
-
-def get_webhook(session: Session, project: Project, webhook_id: int) -> Webhook:
-    webhook = session.scalar(select(Webhook).where(Webhook.project_id == project.id, Webhook.id == webhook_id))
-    if webhook is None:
-        raise NotFound(f"project {project.name} has no webhook {webhook_id}")
-    return webhook
 
 
 def list_webhooks(session: Session, project: Project, paging: Paging) -> Page[WebhookInfo]:
