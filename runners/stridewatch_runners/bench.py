@@ -10,9 +10,11 @@ from datetime import UTC, datetime
 from stridewatch.errors import InputError, StridewatchError
 from stridewatch.patterns import parse_pattern
 from stridewatch.schema.base import MAX_NAME
-from stridewatch.schema.run import Commit, Result, Run
+from stridewatch.schema.run import Commit, Result, Run, parse_shard
+from stridewatch.wording import counted
 from stridewatch_runners.cases.case import Group, Outcome, plain_text
 from stridewatch_runners.cases.layouts.registry import find_layout
+from stridewatch_runners.cases.plan import shard
 from stridewatch_runners.cases.sweep import spelled_out
 from stridewatch_runners.process.precompile import precompile, useful_jobs
 from stridewatch_runners.process.protocol import Describe, Machine, MakePlan, Plan, Start
@@ -43,6 +45,7 @@ class BenchOptions:
     profiler: bool = True
     commit: Commit | None = None
     environment: str = "default"
+    shard: str | None = None
 
 
 class Observer:
@@ -107,6 +110,11 @@ def _validate(options: BenchOptions) -> None:
         raise InputError(f"a run takes at most {_MOST_FILTERS:,} filters of {MAX_NAME:,} characters")
     if any(seconds is not None and not seconds >= 0 for seconds in (options.budget, options.timeout)):
         raise InputError("the budget and the timeout must be numbers of seconds")
+    try:
+        if options.shard is not None:
+            parse_shard(options.shard)
+    except ValueError as error:
+        raise InputError(str(error)) from None
     for pattern in options.filters:
         parse_pattern(pattern)
     for layout in options.layouts:
@@ -118,7 +126,14 @@ def _validate(options: BenchOptions) -> None:
 
 
 def plan_suite(worker: Worker, options: BenchOptions) -> list[Group]:
-    return worker.ask(MakePlan(filters=list(options.filters), layouts=list(options.layouts)), Plan).groups
+    groups = worker.ask(MakePlan(filters=list(options.filters), layouts=list(options.layouts)), Plan).groups
+    if options.shard is None:
+        return groups
+    index, count = parse_shard(options.shard)
+    if not shard(groups, count - 1, count):
+        points = len({(group.call.operator, group.call.point) for group in groups})
+        raise InputError(f"--shard {options.shard}: the cases divide into at most {counted(points, 'shard')}")
+    return shard(groups, index - 1, count)
 
 
 def _assemble(
@@ -136,7 +151,8 @@ def _assemble(
         if result.timer == machine.timer:
             result.timer = None
             result.model_fields_set.discard("timer")
-    return Run(
+    scope = {"layouts": list(options.layouts), "shard": options.shard}
+    run = Run(
         format=1,
         id=uuid.uuid4(),
         commit=options.commit,
@@ -151,6 +167,7 @@ def _assemble(
         warnings=[plain_text(text) for text in _warnings(options, machine, results) + supervisor.warnings][:100],
         results=results,
     )
+    return run.model_copy(update={name: value for name, value in scope.items() if value})
 
 
 def _warnings(options: BenchOptions, machine: Machine, results: Sequence[Result]) -> list[str]:

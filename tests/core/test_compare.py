@@ -45,7 +45,6 @@ def test_one_file_is_judged_against_itself(compare):
 @pytest.mark.parametrize(
     ("documents", "words"),
     [
-        ([run(), run(timer="cupti")], "different timers ('events-cold' and 'cupti')"),
         ([run(), run(), run()], "one or two files"),
         (["{"], "0.json"),
         ([run([result() | {"samples": []}])], "results[0]"),
@@ -55,6 +54,35 @@ def test_what_cannot_be_judged_exits_2_with_one_line(compare, documents, words):
     status, output = compare(*documents)
     assert (status, output.count("\n")) == (2, 1)
     assert words in output
+
+
+def test_another_timer_cannot_tell(compare):
+    status, output = compare(run(), run(timer="cupti"))
+    assert (status, "only with the timer 'events-cold', not 'cupti'" in output) == (2, True)
+
+
+def test_shards_are_told_from_the_baseline(compare):
+    def shards(commit, time):
+        return [run([result(time, n=n)], commit, shard=f"{n}/2") for n in (2, 1)]
+
+    assert compare(*shards("a", 100))[0] == 0
+    assert compare(*shards("a", 100), *shards("a", 100))[0] == 0
+    assert compare(*shards("a", 100), *shards("b", 300))[0] == 1
+    assert compare(*shards("a", 100), shards("b", 100)[0])[0] == 2
+    assert compare(shards("a", 100)[0], *shards("b", 100))[0] == 2
+
+
+def test_it_writes_the_reports_of_check(compare, tmp_path):
+    flags = [f"--out-{name}={tmp_path / name}" for name in ("text", "json", "markdown", "junit")]
+    assert compare(run() | {"commit": None}, run([result(300)]) | {"commit": None}, flags=flags)[0] == 1
+    assert all("3.0x slower" in (tmp_path / name).read_text() for name in ("text", "json", "markdown", "junit"))
+
+
+def test_many_runs_fit_a_screen_and_all_shows_every_finding(compare):
+    wrong = [untimed("incorrect", f"impl{n % 10}", n=n) for n in range(30)]
+    runs = "\n".join(json.dumps(run(wrong, suite=f"suite{n}")) for n in range(20))
+    assert compare(runs)[1].count("\n") <= 40
+    assert compare(runs, flags=["--all"])[1].count("is wrong") == 600
 
 
 def test_other_tools_files_are_compared_in_one_unit(compare):
@@ -80,7 +108,7 @@ def test_two_triton_reports_are_compared_whatever_their_files_are_called(compare
 )
 def test_units_that_keep_cases_apart_are_named(compare, labels, words):
     _, output = compare(*(f"N,Triton{label},Torch{label}\n8,1.5,2.5\n" for label in labels))
-    assert "nothing was compared" in output
+    assert "history only with another unit" in output
     assert words in output
     assert ("--unit UNIT" in output) == ("" in labels)
 
@@ -124,7 +152,7 @@ def test_every_suite_and_device_of_a_file_is_judged(compare):
 
 
 def printed(verdict, terminal=False):
-    console = Console(file=io.StringIO(), width=80, force_terminal=terminal, color_system=None)
+    console = Console(file=io.StringIO(), width=80, height=24, force_terminal=terminal, color_system=None)
     print_verdict(verdict, console)
     return console.file.getvalue()
 
@@ -132,10 +160,10 @@ def printed(verdict, terminal=False):
 def test_hundreds_of_findings_stay_readable():
     command = "stridewatch bench " + "long/" * 30
     wrong = [untimed("incorrect", f"impl{n % 30}", n=n) | {"reproduce": command} for n in range(600)]
-    output = printed(judge(make_run(*wrong)))
-    assert output.count("\n") < 100
+    output = printed(judge(make_run(*wrong)), terminal=True)
+    assert output.count("\n") <= 24
     assert "Failing (600)" in output
-    assert "360 more findings" in output
+    assert "`--all` shows the rest" in output
     assert command in output
 
 

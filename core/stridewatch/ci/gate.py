@@ -1,16 +1,20 @@
 """Choosing the runs that speak for a commit, and waiting for their verdicts."""
 
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from uuid import UUID
 
+from stridewatch.analysis.findings.accepting import accepting
+from stridewatch.ci.fleet_jobs import UNDER_WAY, job_lacks
+from stridewatch.ci.selection import Selection, comparable, rivals, standing
 from stridewatch.ci.subject import Subject
 from stridewatch.client import Client
 from stridewatch.errors import InputError, ServiceUnreachable, StridewatchError
-from stridewatch.reports.outcome import JudgedRun, Outcome
+from stridewatch.reports.outcome import JudgedRun, Outcome, lacking_suites, together, with_shards_counted
 from stridewatch.schema.fleet import JobInfo
 from stridewatch.schema.listing import RunInfo
+from stridewatch.schema.rules import Acceptance
 from stridewatch.wording import counted
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5.0
@@ -21,40 +25,36 @@ class NoRun(StridewatchError):
 
 
 class Gate:
-    """With `suites`, only their runs count, and each must have one."""
-
-    def __init__(self, client: Client, subject: Subject, suites: Sequence[str], timeout: float) -> None:
-        self._client, self._subject, self._suites, self._timeout = client, subject, suites, timeout
-        self._deadline = time.monotonic() + timeout
+    def __init__(
+        self, client: Client, subject: Subject, selection: Selection, timeout: float, accepted: Sequence[Acceptance]
+    ) -> None:
+        self._client, self._subject, self._selection, self._accepted = client, subject, selection, accepted
+        self._timeout, self._deadline = timeout, time.monotonic() + timeout
         self._load = cache(client.run)
 
-    def look(self, *, complete: bool = False) -> Outcome:
-        """The outcome of the runs that are there now. If `complete`, only a fail stands while more are to come."""
-        awaited = self._awaited()  # first, so that a job that ends meanwhile has left its run
-        everything = [run for run in self._client.runs(commit=self._subject.sha) if self._wants(run.suite)]
+    def look(self) -> Outcome:
+        """The outcome of the runs that are there now."""
+        jobs = self._jobs()  # first, so that a job that ends meanwhile has left its run
+        everything = [run for run in self._client.runs(commit=self._subject.sha) if self._selection.takes_run(run)]
         if len({run.commit.sha for run in everything}) > 1:
             raise InputError(f"several commits start with {self._subject.sha}: give more of the sha")
         eligible = [run for run in everything if self._subject.dirty or not run.commit.dirty]
-        self._require(eligible, everything)
-        standing = [run for rivals in self._rivals(eligible) for run in self._standing(rivals)]
-        runs = sorted(map(self._judged, standing), key=lambda each: (each.rank, each.title))
-        sha = eligible[0].commit.sha
+        self._require(eligible, everything, jobs)
+        sha, runs = eligible[0].commit.sha, self._counting(eligible)
         head = self._subject.head if self._subject.head != sha else None
-        outcome = Outcome(sha, runs, head, list(self._notes(standing, len(everything) - len(eligible), awaited)))
-        if complete and awaited and (outcome.status != "fail" or self._left() > 0):
-            raise NoRun(f"job {awaited[0].id} has not yet measured commit {sha[:12]}; see `stridewatch jobs list`")
-        return outcome
+        notes = list(self._notes(runs, len(everything) - len(eligible)))
+        return Outcome(sha, runs, head, notes, list(job_lacks(jobs, eligible, sha)), self._lacking_suites(runs))
 
     def wait(self, say: Callable[[str], None]) -> Outcome:
-        """Also waits for runs to arrive and be confirmed. When time is up, unconfirmed verdicts stand as they are."""
+        """Also waits for runs to arrive and be confirmed. When time is up, what is there stands as it is."""
         pause, said = _FIRST_PAUSE, None
         while True:
             last = self._left() == 0
             try:
-                outcome = self.look(complete=True)
-                if last or not outcome.confirming:
+                under_way = [job for job in self._jobs() if job.state in UNDER_WAY]
+                outcome = self.look()
+                if last or not (reason := _awaited(outcome, under_way)):
                     return outcome
-                reason = "a runner is measuring again"
             except (NoRun, ServiceUnreachable) as error:
                 # A service that restarts is worth waiting for. One that never answered is a wrong address.
                 if said is None and isinstance(error, ServiceUnreachable):
@@ -71,70 +71,68 @@ class Gate:
     def _left(self) -> float:
         return max(self._deadline - time.monotonic(), 0)
 
-    def _wants(self, suite: str | None) -> bool:
-        return not self._suites or suite in self._suites
+    def _jobs(self) -> list[JobInfo]:
+        """The fleet's jobs that were to give this commit a run."""
+        jobs = (job for job in self._client.jobs(commit=self._subject.sha) if job.kind == "measure")
+        return [job for job in jobs if self._selection.takes(job.work.suite, job.work.environment, job.needs.model)]
 
-    def _awaited(self) -> list[JobInfo]:
-        """The fleet's jobs that are to give this commit a run."""
-        jobs = [job for job in self._client.jobs(("queued", "running")) if job.kind == "measure"]
-        sha = self._subject.sha
-        return [job for job in jobs if (job.work.commit or "").startswith(sha) and self._wants(job.work.suite)]
-
-    def _require(self, eligible: list[RunInfo], everything: list[RunInfo]) -> None:
-        lacking = [suite for suite in self._suites if all(run.suite != suite for run in eligible)]
+    def _require(self, eligible: list[RunInfo], everything: list[RunInfo], jobs: list[JobInfo]) -> None:
+        selection, sha = self._selection, self._subject.sha
+        lacking = [suite for suite in selection.suites if all(run.suite != suite for run in eligible)]
         if eligible and not lacking:
             return
         what = f"run of {' or '.join(map(repr, lacking))}" if lacking else "run"
-        problem = f"project {self._client.project} has no {what} for commit {self._subject.sha[:12]}"
+        what += f" on {selection.model!r}" * bool(selection.model)
+        what += f" in the environment {selection.environment!r}" * bool(selection.environment)
+        problem = f"project {self._client.project} has no {what} for commit {sha[:12]}"
         if any(not lacking or run.suite in lacking for run in everything):
             raise NoRun(f"{problem}, except of uncommitted changes; --dirty counts those")
-        if (head := self._subject.head) not in (None, self._subject.sha):
+        if lack := next(job_lacks(jobs, eligible, sha), None):
+            raise NoRun(f"{problem}. {lack.message} To settle it: {lack.command}")
+        if (head := self._subject.head) not in (None, sha):
             raise NoRun(f"{problem}, the pull request's merge; if its head is what is measured, pass --commit {head}")
-        raise NoRun(f"{problem}; `stridewatch bench SUITE --post` makes one")
+        raise NoRun(f"{problem}; `stridewatch bench {lacking[0] if lacking else 'SUITE'} --post` makes one")
 
-    def _rivals(self, runs: list[RunInfo]) -> Iterator[list[RunInfo]]:
-        """Runs that can replace one another, newest first.
+    def _counting(self, eligible: list[RunInfo]) -> list[JudgedRun]:
+        known: dict[UUID, JudgedRun] = {}
 
-        Those of different branches cannot. Off the default branch a commit of it is judged against itself, and
-        passes whatever it broke. So the subject's own branch speaks where it has a run, and else every branch does.
-        """
-        streams: defaultdict[object, defaultdict[object, list[RunInfo]]] = defaultdict(lambda: defaultdict(list))
-        for run in runs:
-            stream = run.suite, run.device.kind, run.device.model, run.timer, run.environment
-            streams[stream][run.commit.branch, run.commit.pull_request].append(run)
-        own = self._subject.branch, self._subject.pull_request
-        for branches in streams.values():
-            has_own = any(own) and any(not run.filters for run in branches.get(own, ()))
-            yield from [branches[own]] if has_own else branches.values()
+        def judged(run: RunInfo) -> JudgedRun:
+            if run.id not in known:
+                verdict = accepting(self._client.verdict(run.id, wait=round(self._left(), 1)), self._accepted)
+                known[run.id] = JudgedRun(self._load(run.id), verdict, self._client.run_page(run.id), run.received_at)
+            return known[run.id]
 
-    def _standing(self, rivals: list[RunInfo]) -> Iterator[RunInfo]:
-        """A run is replaced by a newer one that has no filters, or the same ones."""
-        for position, run in enumerate(rivals):
-            newer = [other for other in rivals[:position] if set(other.filters) in (set(), set(run.filters))]
-            if not newer or (run.status in ("fail", None) and self._left_out(run, newer)):
-                yield run
+        sets = list(rivals(eligible, self._subject))
+        stands = {run.id for each in sets for run in standing(each, judged)}
+        runs = comparable([judged(run) for run in eligible if run.id in stands])
+        # An earlier run of the same code may have measured what the latest did not reach.
+        incomplete = any(doubt.kind == "missing" for each in runs for doubt in each.verdict.doubts)
+        incomplete &= not any(run.commit.dirty for run in eligible)
+        earlier = [run for each in sets for run in each if incomplete and run.id not in stands]
+        return together(with_shards_counted(runs, ["--post"]), [self._load(run.id) for run in earlier])
 
-    def _left_out(self, run: RunInfo, newer: list[RunInfo]) -> bool:
-        """Whether a case fails in this run that the newer ones skipped, or that only this run's filters ask for."""
-        failing = {finding.case.id for finding in self._judged(run).verdict.findings if finding.fails}
-        skipped = set()
-        for other in newer:
-            for result in self._load(other.id).results if failing else ():
-                if result.status == "skipped":
-                    skipped.add(result.case.id)
-                else:
-                    failing.discard(result.case.id)
-        only_here = run.filters and not any(other.filters for other in newer)
-        return bool(failing if only_here else failing & skipped)
+    def _lacking_suites(self, runs: list[JudgedRun]) -> list[str]:
+        if self._selection.suites:
+            return []
+        shas = {each.verdict.baseline.sha for each in runs if each.verdict.baseline}
+        shas |= {each.run.commit.base for each in runs if each.run.commit}
+        if not any(shas):
+            shas = {parent for each in runs if each.run.commit for parent in each.run.commit.parents[:1]}
+        before = [run for sha in filter(None, shas) for run in self._client.runs(commit=sha)]
+        history = [run for run in before if not (run.commit.dirty or run.commit.pull_request)]
+        return lacking_suites([run for run in history if self._selection.takes_run(run)], runs)
 
-    def _judged(self, run: RunInfo) -> JudgedRun:
-        verdict = self._client.verdict(run.id, wait=round(self._left(), 1))
-        return JudgedRun(run, self._load(run.id), verdict, self._client.run_page(run.id))
-
-    def _notes(self, standing: list[RunInfo], dirty: int, awaited: list[JobInfo]) -> Iterator[str]:
-        if awaited:
-            yield f"The fleet has {counted(len(awaited), 'unfinished job')} for this commit."
+    def _notes(self, runs: list[JudgedRun], dirty: int) -> Iterator[str]:
         if dirty:
             yield f"Left out: {counted(dirty, 'run')} of uncommitted changes."
-        if self._subject.dirty and not any(run.commit.dirty for run in standing):
+        if self._subject.dirty and not any(each.run.commit and each.run.commit.dirty for each in runs):
             yield "The checkout has uncommitted changes, which these runs did not measure."
+
+
+def _awaited(outcome: Outcome, under_way: list[JobInfo]) -> str:
+    """What is worth waiting for, if anything."""
+    if under_way:
+        return f"job {under_way[0].id} has not yet measured the commit"
+    if any(each.run.shard for each in outcome.runs) and not any(lack.cause == "job" for lack in outcome.lacks):
+        return "some shards are still to come"
+    return "a runner is measuring again" * outcome.confirming

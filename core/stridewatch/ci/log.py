@@ -11,7 +11,7 @@ from rich.console import Console
 from stridewatch.reports.markdown import to_markdown
 from stridewatch.reports.outcome import Outcome
 from stridewatch.reports.plain import one_line
-from stridewatch.reports.text import print_outcome
+from stridewatch.reports.terminal import print_outcome
 
 _WORKFLOW_COMMAND = re.compile(r"^\s*::|##\[", re.MULTILINE)
 
@@ -32,10 +32,10 @@ def warn(message: str) -> None:
         say(f"stridewatch: warning: {message}")
 
 
-def show(outcome: Outcome) -> None:
+def show(outcome: Outcome, everything: bool) -> None:
     console = Console()
     with console.capture() as capture:
-        print_outcome(outcome, console)
+        print_outcome(outcome, console, everything=everything)
     text = capture.get()
     if _in_actions() and _WORKFLOW_COMMAND.search(text):  # a case's name must not give the runner orders
         token = secrets.token_hex(16)

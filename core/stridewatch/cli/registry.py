@@ -21,6 +21,7 @@ COMMANDS = {
     "ab": Command(f"{_RUNNER}.ab", "Measure", "Measure two commits against each other on one card.", "runner"),
     "compare": Command(f"{_CORE}.compare", "Judge", "The verdict on run files, with no service."),
     "check": Command(f"{_CORE}.check", "Judge", "The CI gate, for the current commit."),
+    "accept": Command(f"{_CORE}.accept", "Judge", "Accept a run's findings, in stridewatch.toml."),
     "report": Command("stridewatch_dashboards.command", "Judge", "Write a run as one HTML file.", "service"),
     "detect": Command(f"{_CORE}.detect", "Judge", "Find change points in series."),
     "alerts": Command(f"{_CORE}.alerts", "Track", "List and triage alerts."),

@@ -28,9 +28,9 @@ class FleetCalls(Transport):
         response = self.send("POST", self.in_project("/jobs"), job, repeatable=True)
         return self.parse(JobInfo, response), response.status_code == HTTPStatus.CREATED
 
-    def jobs(self, states: Sequence[JobState] = ()) -> Iterator[JobInfo]:
+    def jobs(self, states: Sequence[JobState] = (), *, commit: str | None = None) -> Iterator[JobInfo]:
         """Newest first. With no states, all."""
-        return self.pages(JobInfo, self.in_project("/jobs"), {"state": list(states), "limit": 200})
+        return self.pages(JobInfo, self.in_project("/jobs"), {"state": list(states), "commit": commit, "limit": 200})
 
     def job(self, job_id: int) -> JobInfo:
         return self.parse(JobInfo, self.send("GET", self.in_project(f"/jobs/{job_id}")))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from stridewatch.analysis.findings.grouping import group
 from stridewatch.reports.markup import code_block, escape, link
 from stridewatch.reports.outcome import JudgedRun, Outcome
+from stridewatch.reports.sections import notes_of, sections
 from stridewatch.schema.verdict import Finding
 from stridewatch.wording import counted
 
@@ -12,7 +13,7 @@ _MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "⚠️"}
 _MOST_GROUPS = 12
 _MOST_ROWS = 20
 _LONGEST_COMMAND = 2_000
-_CUT_SHORT = "\nThe rest does not fit here. Each run's page has all its findings.\n"
+_CUT_SHORT = "\nThe rest does not fit here. The JSON report has every finding.\n"
 
 
 def to_markdown(outcome: Outcome, most_bytes: int = 1_000_000) -> str:
@@ -29,8 +30,12 @@ def to_markdown(outcome: Outcome, most_bytes: int = 1_000_000) -> str:
 
 def _pieces(outcome: Outcome) -> Iterator[str]:
     yield f"## {_MARKS[outcome.status]} Stridewatch: {outcome.summary}\n\n"
-    measured = f"{outcome.head[:8]}, measured as the merge {outcome.sha[:8]}" if outcome.head else outcome.sha[:8]
-    yield " ".join([f"Commit {measured}.", *map(escape, outcome.notes)]) + "\n\n"
+    sha = (outcome.sha or "")[:8]
+    measured = f"{outcome.head[:8]}, measured as the merge {sha}" if outcome.head else sha
+    remarks = [f"Commit {measured}."] * bool(sha) + [escape(note) for note in (*outcome.warnings, *outcome.notes)]
+    yield " ".join(remarks) + "\n\n"
+    for lack in outcome.shortfalls[:_MOST_GROUPS]:
+        yield f"⚠️ {escape(lack.message)}\n\n" + (f"{_command(lack.command)}\n" if lack.command else "")
     yield "| Verdict | Run | Results | Failing | Baseline |\n| --- | --- | ---: | ---: | --- |\n"
     yield from map(_row, outcome.runs[:_MOST_ROWS])
     if rest := outcome.runs[_MOST_ROWS:]:
@@ -41,12 +46,16 @@ def _pieces(outcome: Outcome) -> Iterator[str]:
         yield _background(each)
 
 
+def _command(command: str) -> str:
+    return f"{code_block(command)}\n" if len(command) <= _LONGEST_COMMAND else ""
+
+
 def _row(each: JudgedRun) -> str:
     verdict, baseline = each.verdict, each.verdict.baseline
     cells = [
         link(f"{_MARKS[verdict.status]} {verdict.status}", each.url) + (", confirming" if verdict.confirming else ""),
         escape(each.title, 200),
-        f"{each.info.result_count:,}",
+        f"{len(each.run.results):,}",
         f"{sum(finding.fails for finding in verdict.findings):,}",
         escape(f"{(baseline.sha or '')[:8]} ({baseline.relation.replace('_', ' ')})") if baseline else "none",
     ]
@@ -54,24 +63,19 @@ def _row(each: JudgedRun) -> str:
 
 
 def _urgent(each: JudgedRun) -> Iterator[str]:
-    failing = [finding for finding in each.verdict.findings if finding.fails]
-    doubts = [doubt for doubt in each.verdict.doubts if not doubt.muted]
-    for heading, findings in (("Failing", failing), ("In doubt", doubts)):
-        if findings:
-            yield f"\n### {link(heading, each.url)}: {escape(each.title, 200)}\n"
-            yield from _groups(each, findings, examples=3)
+    for section in sections(each.verdict):
+        if section.tone != "background":
+            yield f"\n### {link(section.heading, each.url)}: {escape(each.title, 200)}\n"
+            yield from _groups(each, section.findings, examples=3 if section.tone == "urgent" else 1)
 
 
 def _background(each: JudgedRun) -> str:
     """What fails nothing, folded away."""
-    shown = [finding for finding in each.verdict.findings if not finding.fails and not finding.muted]
+    folded = [section for section in sections(each.verdict) if section.tone == "background"]
+    shown, notes = [finding for section in folded for finding in section.findings], notes_of(each.verdict)
     parts = []
-    for heading, known in (("Reported, failing nothing", False), ("Known: no worse than in the baseline", True)):
-        if findings := [finding for finding in shown if finding.known == known]:
-            parts += [f"\n#### {heading}\n", *_groups(each, findings, examples=1)]
-    notes = list(each.verdict.notes)
-    if muted := sum(finding.muted for finding in (*each.verdict.findings, *each.verdict.doubts)):
-        notes.append(f"Muted by rules: {counted(muted, 'finding')}.")
+    for section in folded:
+        parts += [f"\n#### {section.heading}\n", *_groups(each, section.findings, examples=1)]
     if notes:
         parts += ["\n#### Notes\n\n", *(f"- {escape(note)}\n" for note in notes)]
     if not parts:
@@ -90,8 +94,7 @@ def _groups(each: JudgedRun, findings: list[Finding], examples: int) -> Iterator
         if count > examples:
             items.append(f"and {count - examples:,} more")
         yield f"\n{heading}\n\n" + "".join(f"- {item}\n" for item in items)
-        command = one.findings[0].reproduce
-        if command and examples > 1 and len(command) <= _LONGEST_COMMAND:
-            yield f"\n{code_block(command)}\n"
+        if (command := one.findings[0].reproduce) and examples > 1:
+            yield f"\n{_command(command)}"
     if hidden := sum(len(one.findings) for one in groups[_MOST_GROUPS:]):
         yield f"\nAnd {link(counted(hidden, 'more finding'), each.url)}.\n"

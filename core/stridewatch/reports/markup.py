@@ -23,9 +23,9 @@ def code_block(text: str) -> str:
     return f"{fence}sh\n{one_line(text)}\n{fence}"
 
 
-def link(label: str, url: str) -> str:
+def link(label: str, url: str | None) -> str:
     """The label is Markdown already."""
-    return f"[{label}]({quote(url, safe='%/:?=&#[]')})"
+    return f"[{label}]({quote(url, safe='%/:?=&#[]')})" if url else label
 
 
 def _code(word: str) -> str:

@@ -33,6 +33,9 @@ class RunInfo(Reply):
     environment: str
     suite: str | None
     filters: list[str]
+    layouts: list[str] = Field(default_factory=list)
+    narrowed: dict[str, list[str]] = Field(default_factory=dict)
+    shard: str | None = None
     source: Source
     received_at: datetime
     result_count: int

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from stridewatch.schema.base import Moment, Reply, Request, Text
 from stridewatch.schema.case import PatternText
+from stridewatch.schema.run import Fault
 from stridewatch.schema.verdict import Kind
 
 
@@ -26,6 +27,16 @@ class Rule(Request):
         if self.mute == (self.threshold is not None):
             raise ValueError("give either `mute` or `threshold`")
         return self
+
+
+class Acceptance(Request):
+    """An `[[accept]]` entry. With `faults` or `up_to`, a finding with other faults or a higher ratio still counts."""
+
+    pattern: PatternText
+    kind: Kind | None = None
+    reason: Text | None = None
+    faults: list[Fault] | None = None
+    up_to: Annotated[float, Field(gt=1)] | None = None
 
 
 class StoredRule(Reply):

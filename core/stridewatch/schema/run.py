@@ -1,11 +1,12 @@
 """A run: the results of one suite, at one commit, on one card."""
 
 import math
+import re
 from functools import lru_cache
 from typing import Annotated, Literal, Self
 from uuid import UUID
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from stridewatch.schema.base import MAX_COUNT, Amount, Count, Label, Moment, Name, Number, Request, Sha, Text
 from stridewatch.schema.case import Case, PatternText
@@ -14,6 +15,11 @@ from stridewatch.units import TIME, Better, parse_unit
 MAX_RESULTS = 50_000
 MAX_SAMPLES = 100_000
 MAX_ANCESTORS = 1_000
+MAX_SHARDS = 1_000
+
+# Causes of a skip: the impl would not take the case, or the run ended before its turn.
+DECLINED = ("refused", "unsupported")
+UNREACHED = ("budget", "interrupted")
 
 Status = Literal["ok", "checked", "incorrect", "crashed", "skipped"]
 Fault = Literal[
@@ -31,6 +37,17 @@ def series_unit(unit: str | None) -> str:
 @lru_cache(maxsize=1024)
 def usual_direction(unit: str | None) -> Better:
     return parse_unit(TIME if unit is None else unit).better or "neither"
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    """`2/4` is the second of four."""
+    match = re.fullmatch(r"([1-9][0-9]{0,3})/([1-9][0-9]{0,3})", text)
+    if not match or not int(match[1]) <= int(match[2]) <= MAX_SHARDS:
+        raise ValueError(f"a shard is I/N with I from 1 to N and N at most {MAX_SHARDS:,}, not {text[:40]!r}")
+    return int(match[1]), int(match[2])
+
+
+Shard = Annotated[str, AfterValidator(lambda text: parse_shard(text) and text)]
 
 
 def check_measurable(result: "Result") -> None:
@@ -157,6 +174,11 @@ class Run(Request):
     filters: list[PatternText] = Field(
         default_factory=list, max_length=1_000, description="Case patterns; the run covers the cases that match any."
     )
+    layouts: list[Name] = Field(default_factory=list, max_length=1_000, description="Those swept besides the suite's.")
+    narrowed: dict[Label, Annotated[list[Name], Field(max_length=100)]] = Field(
+        default_factory=dict, max_length=20, description="Any other option that chose its cases, with its values."
+    )
+    shard: Shard | None = Field(None, description="Such as `2/4`. The shards of a commit are judged as one run.")
     reference: Name = "torch"
     source: Source = "measured"
     time: Moment | None = Field(None, description="When it was measured.")

@@ -17,10 +17,9 @@ _DECLINED = {"refused": "is now refused", "unsupported": "is now declared unsupp
 
 
 def describe_finding(finding: "Finding") -> str:
-    if (finding.kind, finding.cause) == ("missing", "unmatched"):
-        return f"No result of this run matches one of {_baseline(finding)}, so nothing was compared."
     place = f"On {finding.device}, " if finding.device else ""
-    claim = f"{place}{describe_case(finding.case)} {_PREDICATES[finding.kind](finding)}"
+    predicate = _fixed if finding.fixed else _PREDICATES[finding.kind]
+    claim = f"{place}{describe_case(finding.case)} {predicate(finding)}"
     text = sentence(
         f"{claim}: {finding.detail}" if finding.detail else claim,
         *(describe_profile(finding.profile) if finding.profile else ()),
@@ -48,7 +47,19 @@ def _change(finding: "Finding") -> str:
         ratio = finding.values[0] / finding.values[1]
     vague = "worse" if finding.kind == "regression" else "better"
     size = amount(ratio, unit == TIME or unit.endswith("/s")) if ratio else vague
-    return f"{'may be' if finding.doubtful else 'is'} {size} than {_baseline(finding)} {_values(finding)}"
+    claim = f"{'may be' if finding.doubtful else 'is'} {size} than {_baseline(finding)}"
+    if finding.cause == "slow_calls":
+        return f"{claim}: many of its calls are slow, which its median hides {_values(finding)}"
+    return f"{claim} {_values(finding)}"
+
+
+def _missing(finding: "Finding") -> str:
+    now = "was not measured here" if finding.doubtful else "is missing from this run"
+    return f"ran in {_baseline(finding)} and {_DECLINED.get(finding.cause or '', now)}"
+
+
+def _fixed(finding: "Finding") -> str:
+    return f"is fixed: {_baseline(finding)} had the finding {finding.kind.replace('_', ' ')!r}"
 
 
 def _gap(finding: "Finding", rival: str) -> str:
@@ -66,7 +77,8 @@ def _cliff(finding: "Finding") -> str:
 _PREDICATES: dict["Kind", Callable[["Finding"], str]] = {
     "incorrect": lambda _: "is wrong",
     "crashed": lambda finding: "timed out" if finding.cause == "timeout" else "crashed",
-    "missing": lambda f: f"ran in {_baseline(f)} and {_DECLINED.get(f.cause or '', 'is missing from this run')}",
+    "fragile": lambda _: "is fragile",
+    "missing": _missing,
     "regression": _change,
     "improvement": _change,
     "slower_than_reference": lambda finding: _gap(finding, (finding.against or finding.case).impl),

@@ -1,6 +1,7 @@
 """A verdict: what a run shows."""
 
-from typing import Literal
+from collections.abc import Iterable
+from typing import Literal, Self
 from uuid import UUID
 
 from pydantic import Field, computed_field
@@ -10,9 +11,15 @@ from stridewatch.schema.case import Case
 from stridewatch.schema.fleet import PairedCase
 from stridewatch.schema.sentences import describe_finding
 
-Kind = Literal["regression", "improvement", "slower_than_reference", "layout_cliff", "incorrect", "crashed", "missing"]
+Kind = Literal[
+    "regression", "improvement", "slower_than_reference", "layout_cliff", "incorrect", "crashed", "missing", "fragile"
+]
 VerdictStatus = Literal["pass", "fail", "inconclusive"]
 Relation = Literal["parent", "fork_point", "ancestor", "same_commit", "by_time", "chosen"]
+
+# Kinds that describe a change, and so are new each time that they show. The others describe a state.
+CHANGES = ("regression", "improvement", "missing")
+PASSES, FAILS, CANNOT_TELL, INCONCLUSIVE = range(4)
 
 
 class Profile(Reply):
@@ -47,6 +54,8 @@ class Finding(Reply):
     muted: bool = False
     fails: bool = Field(False, description="It makes the verdict `fail`.")
     doubtful: bool = Field(False, description="The evidence does not settle it.")
+    tolerated: float = Field(1.25, description="As a doubt, it passes with a warning only under this ratio.")
+    fixed: bool = Field(False, description="The baseline had it, and this run does not.")
     position: int | None = Field(None, description="The index of its result in the run. None for `missing`.")
     against: Case | None = Field(None, description="The reference's case, or the best layout's.")
     baseline_sha: str | None = None
@@ -63,11 +72,24 @@ class Finding(Reply):
         """One that came with the finding is kept, as a verdict of 0.1.0 has words and few facts."""
         return self.given_message or describe_finding(self)
 
+    @property
+    def is_large(self) -> bool:
+        return self.ratio is None or self.ratio >= self.tolerated
+
+
+class Lack(Reply):
+    """Why the evidence is incomplete."""
+
+    cause: str = Field(description="`nothing`, `elsewhere`, `branch`, `shard`, `job`, `baseline` or `service`.")
+    message: str
+    command: str | None = Field(None, description="What would settle it.")
+
 
 class BaselineRef(Reply):
     run_id: UUID
     sha: str | None
     branch: str | None = None
+    suite: str | None = Field(None, description="Not the run's own, where history has followed its cases.")
     relation: Relation = Field(description="`by_time` means that the ancestry is unknown and commit times chose it.")
     runs: int = Field(1, description="How many runs of history the noise was learned from.")
 
@@ -76,14 +98,39 @@ class Verdict(Reply):
     status: VerdictStatus
     findings: list[Finding] = Field(default_factory=list, description="Those that fail first, then by size.")
     doubts: list[Finding] = Field(
-        default_factory=list, description="Suspected regressions that the evidence does not settle."
+        default_factory=list, description="Suspected regressions, and the baseline's cases that were not measured."
     )
+    lacks: list[Lack] = Field(default_factory=list)
+    fixed: list[Finding] = Field(default_factory=list, description="The baseline's findings that are gone.")
     baseline: BaselineRef | None = None
     notes: list[str] = Field(default_factory=list)
     confirming: bool = Field(False, description="A runner is measuring again, and the verdict may still change.")
+    rerun: str | None = Field(None, description="The command that measures the run again.")
+
+    def decided(self) -> Self:
+        """Bring `status` in line with the rest."""
+        unsettled = self.lacks or any(not doubt.muted for doubt in self.doubts)
+        self.status = "fail" if any(f.fails for f in self.findings) else "inconclusive" if unsettled else "pass"
+        return self
+
+    def revised(self, findings: Iterable[Finding], doubts: Iterable[Finding]) -> Self:
+        """A copy with other findings and doubts."""
+        parts = {"findings": sorted(findings, key=lambda finding: not finding.fails), "doubts": list(doubts)}
+        unchanged = parts == {"findings": self.findings, "doubts": self.doubts}
+        return self if unchanged else self.model_copy(update=parts).decided()
+
+    def exit_code(self, *, strict: bool = False, partial: bool = False) -> int:
+        """`partial` accepts what was not measured, but no doubt about what was."""
+        if self.status != "inconclusive":
+            return FAILS if self.status == "fail" else PASSES
+        doubts = [doubt for doubt in self.doubts if not doubt.muted and not (partial and doubt.kind == "missing")]
+        lacks = [lack for lack in self.lacks if not partial or lack.cause == "service"]
+        if lacks or any(doubt.is_large for doubt in doubts) or not (self.lacks or self.doubts):
+            return CANNOT_TELL
+        return INCONCLUSIVE if strict and doubts else PASSES
 
     def facts_json(self) -> str:
         """The verdict as it is stored: with no message that can be made again."""
-        worded = any(finding.given_message for finding in (*self.findings, *self.doubts))
+        worded = any(finding.given_message for finding in (*self.findings, *self.doubts, *self.fixed))
         every_field_set = self.model_copy(update=dict(self))
         return every_field_set.model_dump_json(round_trip=not worded, exclude_unset=True)

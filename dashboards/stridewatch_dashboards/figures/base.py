@@ -4,7 +4,7 @@ import html
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from stridewatch.analysis.findings.judge import PEERS
+from stridewatch.analysis.findings.evidence import PEERS
 from stridewatch.units import TIME, format_value, parse_unit
 from stridewatch_dashboards.rendering import shorten
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from stridewatch.analysis.findings.judge import PEERS
+from stridewatch.analysis.findings.evidence import PEERS
 from stridewatch.cases import CONTIGUOUS, describe_params, is_arrangement
 from stridewatch_dashboards.views.sheet import Catalog, Entry, Sheet
 

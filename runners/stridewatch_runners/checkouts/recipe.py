@@ -1,37 +1,14 @@
-"""How a repository says that it is set up: `stridewatch.toml`, or `[tool.stridewatch]` in `pyproject.toml`."""
+"""How a checkout says that it is set up."""
 
-import tomllib
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
-
-from stridewatch.errors import InputError, describe_invalid
-
-
-class Recipe(BaseModel):
-    """`setup` fills a virtual environment, which commits with the same `inputs` share. `build` runs for each commit."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    setup: str | None = None
-    inputs: list[str] = Field(default_factory=list)
-    build: str | None = None
-    pythonpath: list[str] = Field(default_factory=list)
+from stridewatch.errors import InputError
+from stridewatch.repository_settings import OWN_FILE, SHARED_FILE, RepositorySettings, read_settings, settings_file
 
 
-def read_recipe(checkout: Path) -> Recipe:
-    name = "stridewatch.toml" if (checkout / "stridewatch.toml").exists() else "pyproject.toml"
-    if not (checkout / name).exists():
-        return Recipe()
-    try:
-        table = tomllib.loads(within(checkout, name).read_text(encoding="utf-8-sig"))
-        return Recipe.model_validate(
-            table if name == "stridewatch.toml" else table.get("tool", {}).get("stridewatch", {})
-        )
-    except ValidationError as error:
-        raise InputError(f"{name}: {describe_invalid(error)}") from None
-    except (ValueError, AttributeError, IsADirectoryError) as error:
-        raise InputError(f"cannot read {name}: {error}") from None
+def read_recipe(checkout: Path) -> RepositorySettings:
+    within(checkout, OWN_FILE if (checkout / OWN_FILE).exists() else SHARED_FILE)
+    return read_settings(settings_file(checkout))
 
 
 def within(checkout: Path, name: str) -> Path:

@@ -19,9 +19,10 @@ from pathlib import Path
 
 from stridewatch.errors import InputError
 from stridewatch.git import git
+from stridewatch.repository_settings import RepositorySettings
 from stridewatch_runners.checkouts.cache import Cache
 from stridewatch_runners.checkouts.faults import MachineFault
-from stridewatch_runners.checkouts.recipe import Recipe, read_recipe, within
+from stridewatch_runners.checkouts.recipe import read_recipe, within
 from stridewatch_runners.sources.registry import find_source, is_file
 
 _KEPT_TREES, _KEPT_ENVIRONMENTS = 24, 6
@@ -126,7 +127,7 @@ class Workshop:
         return self._in(own, sha, path, recipe)
 
     @contextmanager
-    def _shared_venv(self, sha: str, path: Path, recipe: Recipe) -> Iterator[Path]:
+    def _shared_venv(self, sha: str, path: Path, recipe: RepositorySettings) -> Iterator[Path]:
         """Set up beside the input files alone, so that no one commit's code can end up in it."""
         files = {name: within(path, name) for name in recipe.inputs}
         if missing := next((name for name, file in files.items() if not file.is_file()), None):
@@ -138,7 +139,9 @@ class Workshop:
                 (folder / "inputs" / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(file, folder / "inputs" / name)
             _create_venv(folder / "venv")
-            self._set_up(self._in(folder / "venv", sha, path, Recipe()), str(recipe.setup), folder / "inputs")
+            self._set_up(
+                self._in(folder / "venv", sha, path, RepositorySettings()), str(recipe.setup), folder / "inputs"
+            )
 
         key = [str(self.source), self.environment, sys.prefix, sys.version, recipe.setup, digests]
         with Cache(self.home / "environments", _KEPT_ENVIRONMENTS).folder(key, build) as folder:
@@ -148,7 +151,7 @@ class Workshop:
         self.log(f"Setting up for {tree.sha[:8]}: {command}")
         tree.run("the set-up command", ["sh", "-ec", command], self.log, folder)
 
-    def _in(self, environment: Path | None, sha: str, path: Path, recipe: Recipe) -> Tree:
+    def _in(self, environment: Path | None, sha: str, path: Path, recipe: RepositorySettings) -> Tree:
         variables = {**self.variables, "STRIDEWATCH_ENVIRONMENT": self.environment, "PYTHONUNBUFFERED": "1"}
         if recipe.pythonpath:
             _prepend(variables, "PYTHONPATH", [within(path, name) for name in recipe.pythonpath])

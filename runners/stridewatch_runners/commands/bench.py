@@ -45,6 +45,7 @@ def command(
     post: Annotated[bool, typer.Option("--post", help="Send the run to the service.")] = False,
     filters: FilterOption = None,
     layouts: LayoutOption = None,
+    shard: Annotated[str | None, typer.Option(metavar="I/N", help="Only share I of N, counted from 1.")] = None,
     samples: Annotated[
         int | None, typer.Option(min=1, max=MAX_SAMPLES, help="Take this many a case. Default: until it is tight.")
     ] = None,
@@ -69,6 +70,7 @@ def command(
         device=device and device.value,
         filters=filters or (),
         layouts=layouts or (),
+        shard=shard,
         samples=samples,
         budget=budget,
         timeout=timeout,

@@ -59,8 +59,19 @@ class _Tally:
         return paired
 
 
-def compare(base: Side, head: Side, thresholds: Mapping[str, float], log: Log, most: int = LOOKS[-1]) -> Comparison:
-    """`thresholds` holds the ratio from which each case counts as changed. `most` bounds the pairs of processes."""
+def compare(
+    base: Side,
+    head: Side,
+    thresholds: Mapping[str, float],
+    log: Log,
+    most: int = LOOKS[-1],
+    last: tuple[_Results, _Results] | None = None,
+) -> Comparison:
+    """`thresholds` holds the ratio from which each case counts as changed. `most` bounds the pairs of processes.
+
+    `last` is filled with each case's last result at either commit.
+    """
+    last = last or ({}, {})
     known = base.cases | head.cases
     tallies = {name: _Tally(known[name], ratio) for name, ratio in thresholds.items() if name in known}
     for name, tally in tallies.items():
@@ -75,6 +86,8 @@ def compare(base: Side, head: Side, thresholds: Mapping[str, float], log: Log, m
         while undecided and pairs.count < count:
             for before, after in pairs.measure(undecided, count - pairs.count):
                 for name in undecided:
+                    if tallies[name].change == "undecided" and name in before and name in after:
+                        last[0][name], last[1][name] = before[name], after[name]
                     tallies[name].add(before.get(name), after.get(name))
             undecided = {name for name in undecided if tallies[name].change == "undecided"}
         for name in undecided:

@@ -7,8 +7,8 @@ from functools import cache
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from stridewatch.analysis.findings.evidence import PEERS
 from stridewatch.analysis.findings.grouping import group
-from stridewatch.analysis.findings.judge import PEERS
 from stridewatch.schema.verdict import Finding
 from stridewatch_service.alerts.actions import SERVICE, add_event, open_alert
 from stridewatch_service.alerts.levels import is_same_step

@@ -30,9 +30,13 @@ def queue_job(session: SessionDep, access: Writer, new: NewJob, response: Respon
 
 @router.get("/jobs")
 def list_jobs(
-    session: SessionDep, access: Reader, paging: PagingDep, state: Annotated[list[JobState] | None, Query()] = None
+    session: SessionDep,
+    access: Reader,
+    paging: PagingDep,
+    state: Annotated[list[JobState] | None, Query()] = None,
+    commit: Annotated[str | None, Query(pattern="^[0-9a-fA-F]{1,64}$", description="A sha, or its start.")] = None,
 ) -> Page[JobInfo]:
-    return queries.list_jobs(session, access.project, state or (), paging)
+    return queries.list_jobs(session, access.project, state or (), commit, paging)
 
 
 @router.get("/jobs/{job_id}")

@@ -6,7 +6,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from stridewatch.repositories import UnsafeName, check_revision
-from stridewatch.schema.verdict import Verdict
+from stridewatch.schema.verdict import Lack, Verdict
 from stridewatch_service.alerts.actions import SERVICE
 from stridewatch_service.fleet.origins import Origin
 from stridewatch_service.fleet.queries import fleet_jobs, work_of
@@ -38,6 +38,9 @@ def await_baseline(session: Session, row: RunRow, origin: Origin, verdict: Verdi
         verdict.notes.append(f"Job {job.id} is measuring the fork point, {str(row.base_sha)[:8]}.")
     elif job.state != "done":
         verdict.notes.append(f"Job {job.id} was to measure the fork point, but gave no run: {job.error}")
+    if job.state in UNFINISHED and verdict.baseline is None:
+        command = f"stridewatch check --commit {row.sha} --wait"
+        verdict.lacks.append(Lack(cause="baseline", message="The fork point is not measured yet.", command=command))
     return job.state in UNFINISHED
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis.findings.judge import decide
 from stridewatch.analysis.measurements.software import describe_changes
 from stridewatch.cases import describe_case
 from stridewatch.schema.fleet import Comparison, PairedCase
@@ -25,7 +24,6 @@ _MOST_CASES = 200
 _MOST_JOBS = 3  # for one run and baseline
 _MOST_NAMED = 5
 _AHEAD = 20  # of the run's own job, since someone waits for the verdict
-_SLOW_KINDS = ("regression", "slower_than_reference", "layout_cliff")
 
 
 def settle(session: Session, row: RunRow, origin: Origin, verdict: Verdict) -> None:
@@ -34,7 +32,14 @@ def settle(session: Session, row: RunRow, origin: Origin, verdict: Verdict) -> N
         verdict.confirming = True
     elif verdict.baseline and verdict.baseline.sha not in (None, row.sha) and _suspects(verdict):
         _confirm(session, row, origin, verdict, verdict.baseline)
-        verdict.status = decide(verdict.findings, verdict.doubts)
+    verdict.decided()
+
+
+def less_unconfirmed(verdict: Verdict) -> Verdict:
+    """What may raise an alert: nothing that hangs on a time that is being measured again."""
+    suspected = {finding.case.id for finding in _suspects(verdict)} if verdict.confirming else set()
+    held = [f for f in verdict.findings if f.fails and f.ratio and f.case.id in suspected]
+    return verdict.revised(_without(verdict.findings, held), verdict.doubts) if held else verdict
 
 
 def _suspects(verdict: Verdict) -> list[Finding]:
@@ -61,24 +66,13 @@ def _confirm(session: Session, row: RunRow, origin: Origin, verdict: Verdict, ba
         order = Order("confirm", work, origin.needs, priority, expires=True, approved_by=approver, run_id=row.id)
         waiting, _ = add_job(session, row.project_id, order, SERVICE)
     if waiting:
-        _hold_back(verdict)
+        verdict.confirming = True
         cases = counted(len(work_of(waiting).thresholds), "case")
         verdict.notes.append(f"Job {waiting.id} is measuring {cases} again, at this commit and its baseline.")
         return
     for job in jobs:
         if job.state != "done":
             verdict.notes.append(f"Job {job.id} was to measure again, but gave no answer: {job.error}")
-
-
-def _hold_back(verdict: Verdict) -> None:
-    """Until the answer comes, what hangs on the suspects' times is a doubt, which raises no alert."""
-    suspected = {finding.case.id for finding in _suspects(verdict)}
-    held = [f for f in verdict.findings if f.fails and f.kind in _SLOW_KINDS and f.case.id in suspected]
-    for finding in held:
-        finding.fails = False
-    verdict.findings = _without(verdict.findings, held)
-    verdict.doubts[:0] = held
-    verdict.confirming = True
 
 
 def _apply(verdict: Verdict, answers: dict[str, PairedCase], software: str | None) -> None:
@@ -111,6 +105,7 @@ def _revise(finding: Finding, paired: PairedCase, software: str | None) -> bool:
     elif paired.change in ("unchanged", "faster"):
         return False
     elif low <= 1 and high < (finding.ratio or 0):
+        finding.ratio, finding.interval = paired.ratio, paired.interval
         finding.fails, finding.doubtful = False, True
     return True
 

@@ -48,8 +48,13 @@ def search_jobs(session: Session, project: Project, states: Sequence[str]) -> Li
     return Listing(session, query.where(Job.state.in_(states)) if states else query, _ORDERS)
 
 
-def list_jobs(session: Session, project: Project, states: Sequence[str], paging: Paging) -> Page[JobInfo]:
-    return page_of(session, search_jobs(session, project, states).query.order_by(None), Job.id, paging, job_info)
+def list_jobs(
+    session: Session, project: Project, states: Sequence[str], commit: str | None, paging: Paging
+) -> Page[JobInfo]:
+    query = search_jobs(session, project, states).query.order_by(None)
+    if commit:
+        query = query.where(Job.payload["commit"].astext.startswith(commit.lower(), autoescape=True))
+    return page_of(session, query, Job.id, paging, job_info)
 
 
 def jobs_of_alert(session: Session, project: Project, alert_id: int) -> list[JobInfo]:

@@ -2,29 +2,28 @@
 
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis.findings.judge import judge
 from stridewatch.schema.run import PostedRun
-from stridewatch.schema.verdict import Verdict
+from stridewatch.schema.verdict import Lack, Verdict
 from stridewatch_service.alerts.from_verdicts import update_alerts
 from stridewatch_service.alerts.queries import accepted_among
 from stridewatch_service.database.locks import Lock, hold
 from stridewatch_service.fleet.bisection import queue_review
-from stridewatch_service.fleet.confirmation import settle
+from stridewatch_service.fleet.confirmation import less_unconfirmed, settle
 from stridewatch_service.fleet.origins import find_origin
 from stridewatch_service.jobs.background import Task
 from stridewatch_service.jobs.models import Job
 from stridewatch_service.pipeline.examining import queue_examining
 from stridewatch_service.projects.models import Project
-from stridewatch_service.rules.queries import rules_in_force
 from stridewatch_service.runs.actions import store_run
 from stridewatch_service.runs.content import PackedRun
 from stridewatch_service.runs.facts import load_summarized
 from stridewatch_service.runs.models import RunRow
+from stridewatch_service.runs.shards import joined_run
 from stridewatch_service.series.actions import enter_run
 from stridewatch_service.series.arrays import run_points
 from stridewatch_service.verdicts.actions import queue_judging, store_verdict
-from stridewatch_service.verdicts.baselines import find_lineage, outdated_by
-from stridewatch_service.verdicts.history import load_baseline
+from stridewatch_service.verdicts.baselines import outdated_by
+from stridewatch_service.verdicts.judging import judge_stored
 from stridewatch_service.webhooks.actions import announce
 
 
@@ -32,6 +31,8 @@ def accept_run(session: Session, project: Project, run: PostedRun | PackedRun) -
     row, created = store_run(session, project, run)
     if created:
         queue_judging(session, row)
+        if joined := joined_run(session, row):
+            accept_run(session, project, joined)
     return row, created
 
 
@@ -41,34 +42,22 @@ def judge_run(session: Session, row: RunRow) -> None:
     entered_before = run_points(session, row.id)
     own = entered_before or enter_run(session, row, run, points)
 
-    lineage = find_lineage(session, row)
-    baseline = (
-        load_baseline(session, lineage, run, own, accepted_among(session, row, lineage.runs)) if lineage else None
-    )
-    verdict = judge(run, baseline, rules_in_force(session, row.project_id), points=own.points)
-    if lineage is None:
-        verdict.notes.append(_why_no_baseline(session, row))
+    verdict, baseline_id = judge_stored(session, row, run, own, accepted_among)
     if origin := find_origin(session, row):
         settle(session, row, origin, verdict)
-    store_verdict(session, row, verdict, lineage.runs[0].id if lineage else None)
+    store_verdict(session, row, verdict, baseline_id)
     if not row.mainline:
         return
 
-    announce(session, update_alerts(session, row, run, own, verdict, again=entered_before is not None))
+    announce(
+        session, update_alerts(session, row, run, own, less_unconfirmed(verdict), again=entered_before is not None)
+    )
     if origin and origin.at_hand and not verdict.confirming:
         queue_review(session, row)
     if entered_before is None:
         for outdated in outdated_by(session, row):
             queue_judging(session, outdated)
         queue_examining(session, row)
-
-
-def _why_no_baseline(session: Session, row: RunRow) -> str:
-    branch = session.get_one(Project, row.project_id).default_branch
-    return (
-        f"No earlier clean commit of {branch} has a run of this suite on {row.stream.device_model} with the timer "
-        f"{row.stream.timer} in the environment {row.stream.environment}, so regressions were not looked for."
-    )
 
 
 def _do(session: Session, job: Job) -> None:
@@ -79,7 +68,8 @@ def _do(session: Session, job: Job) -> None:
 def _give_up(session: Session, job: Job) -> None:
     if row := session.get(RunRow, job.payload["run"]):
         note = "The service could not judge this run; its log has the details. The run itself is stored."
-        store_verdict(session, row, Verdict(status="inconclusive", notes=[note]), None)
+        lack = Lack(cause="service", message=note, command="stridewatch bench SUITE --post")
+        store_verdict(session, row, Verdict(status="inconclusive", lacks=[lack], notes=[note]), None)
 
 
 TASK = Task(_do, give_up=_give_up)

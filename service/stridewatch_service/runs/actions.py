@@ -60,9 +60,14 @@ def _columns(session: Session, project: Project, run: PostedRun) -> dict[str, ob
         "tags": commit.tags,
         "pull_request": commit.pull_request,
         # A fork's pull request can come from a branch with the default branch's name.
-        "mainline": commit.branch == project.default_branch and not commit.dirty and commit.pull_request is None,
+        "mainline": commit.branch == project.default_branch
+        and not commit.dirty
+        and not (commit.pull_request or run.shard),
         "card": run.device.uuid,
         "filters": run.filters,
+        "layouts": run.layouts,
+        "narrowed": run.narrowed,
+        "shard": run.shard,
         "reference": run.reference,
         "source": run.source,
         "software": run.software,
@@ -71,7 +76,9 @@ def _columns(session: Session, project: Project, run: PostedRun) -> dict[str, ob
 
 def redraw_mainline(session: Session, project: Project) -> None:
     """Mark the runs that are history, after a change of default branch. Those of the old one stay history."""
-    on_branch = and_(RunRow.branch == project.default_branch, ~RunRow.dirty, RunRow.pull_request.is_(None))
+    on_branch = and_(
+        RunRow.branch == project.default_branch, ~RunRow.dirty, RunRow.pull_request.is_(None), RunRow.shard.is_(None)
+    )
     session.execute(update(RunRow).where(RunRow.project_id == project.id, on_branch).values(mainline=True))
 
 

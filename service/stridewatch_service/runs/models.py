@@ -1,4 +1,5 @@
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
@@ -54,6 +55,9 @@ class RunRow(Base):
     mainline: Mapped[bool] = mapped_column(doc="A clean commit of the default branch. Only these runs are history.")
     card: Mapped[str | None]
     filters: Mapped[list[str]]
+    layouts: Mapped[list[str]] = mapped_column(server_default="{}")
+    narrowed: Mapped[dict[str, Any]] = mapped_column(server_default="{}")
+    shard: Mapped[str | None] = mapped_column(doc="A shard is never history. The run that it is joined into may be.")
     reference: Mapped[str]
     source: Mapped[str]
     software: Mapped[dict[str, str]]

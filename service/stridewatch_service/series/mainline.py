@@ -26,6 +26,9 @@ class MainlineRun(NamedTuple):
     card: str | None
     software: dict[str, str]
     filters: list[str]
+    layouts: list[str]
+    narrowed: dict[str, list[str]]
+    shard: str | None
     source: Source
     roster_id: int
 

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
@@ -15,7 +15,7 @@ from stridewatch_service.runs.models import RunRow
 from stridewatch_service.verdicts.models import VerdictRow
 
 JUDGE = "judge"
-_RECENT_RUNS = 50
+_RECENT_RUNS, _OLDER_RUNS = 50, 1_000
 _INSERT = insert(VerdictRow)
 _UPSERT = _INSERT.on_conflict_do_update(
     index_elements=["run_id"], set_={column.name: column for column in _INSERT.excluded if column.name != "run_id"}
@@ -33,12 +33,20 @@ def queue_judging(session: Session, row: RunRow) -> None:
 
 
 def rejudge_latest(session: Session, project_id: int) -> None:
-    """After a change of settings, judge again the newest run of each branch among the project's recent runs."""
-    recent = (
-        select(RunRow).where(RunRow.project_id == project_id).order_by(RunRow.id.desc()).limit(_RECENT_RUNS).subquery()
-    )
-    latest = select(func.max(recent.c.id)).group_by(recent.c.stream_id, recent.c.branch)
-    for row in session.scalars(select(RunRow).where(RunRow.id.in_(latest)).order_by(RunRow.id)).all():
+    """After a change of settings, judge again every run of each branch's newest commit.
+
+    That is for the branches with recent runs, and for less recent ones whose last run did not pass.
+    """
+    newest = select(RunRow.sha, RunRow.status, RunRow.stream_id, RunRow.branch, RunRow.pull_request)
+    rows = session.execute(newest.where(RunRow.project_id == project_id).order_by(RunRow.id.desc()).limit(_OLDER_RUNS))
+    latest: dict[object, tuple[int, str]] = {}
+    troubled = set()
+    for age, (sha, status, *line) in enumerate(rows):
+        latest.setdefault(tuple(line), (age, sha))
+        troubled |= {sha} if status != "pass" else set()
+    shas = {sha for age, sha in latest.values() if age < _RECENT_RUNS or sha in troubled}
+    of_commits = select(RunRow).where(RunRow.project_id == project_id, RunRow.sha.in_(shas))
+    for row in session.scalars(of_commits.order_by(RunRow.id.desc()).limit(_OLDER_RUNS)).all()[::-1]:
         queue_judging(session, row)
 
 

@@ -8,6 +8,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import Session, aliased
 
 from stridewatch.schema.verdict import Relation
+from stridewatch.scope import contains
 from stridewatch_service.commits.ordering import nearest_first
 from stridewatch_service.commits.queries import ancestor_edges, descendants
 from stridewatch_service.runs.models import RunRow
@@ -46,22 +47,29 @@ class Lineage:
     relation: Relation
 
 
-def find_lineage(session: Session, row: RunRow) -> Lineage | None:
+def fork_point(row: RunRow) -> str | None:
+    """Where a branch says that it left the default one. That stays so when its own commits are merged."""
+    return None if row.mainline or row.dirty or (row.pull_request and row.base_sha == row.sha) else row.base_sha
+
+
+def find_lineage(session: Session, row: RunRow, stream_id: int) -> Lineage | None:
+    """Among the runs of a stream, which need not be the run's own."""
+    fork = fork_point(row)
     for most in _WALKS:
-        edges = ancestor_edges(session, row.project_id, [row.sha, row.base_sha or row.sha], most)
+        edges = ancestor_edges(session, row.project_id, [fork or row.sha, row.base_sha or row.sha], most)
         to_base = [(row.sha, row.base_sha)] if row.base_sha and row.base_sha != row.sha else []
-        runs = _ancestors_runs(session, row, edges + to_base)
-        covering = [run for run in runs if run.filters in ([], row.filters)][:_FEWEST_COVERING]
+        runs = _ancestors_runs(session, row, stream_id, edges + to_base)
+        covering = [run for run in runs if contains(run, row)][:_FEWEST_COVERING]
         enough = HISTORY_RUNS if len(covering) == _FEWEST_COVERING else _MOST_FETCHED
         if len(runs) >= enough or len(edges) < most:
             break
     if runs:
         # Past the end of what is known of the graph, older runs of the branch still tell the noise.
         oldest = min(row.commit_time, *(run.commit_time for run in runs))
-        runs += _by_time(session, row, HISTORY_RUNS - len(runs), oldest, 0)
+        runs += _by_time(session, row, stream_id, HISTORY_RUNS - len(runs), oldest, 0)
         return Lineage(_nearest_with(covering, runs), _relation(row, runs[0], edges))
     # A run that names its parents may share their second with its children, so a tie says nothing of order.
-    runs = _by_time(session, row, HISTORY_RUNS, row.commit_time, 0 if edges and row.mainline else row.id)
+    runs = _by_time(session, row, stream_id, HISTORY_RUNS, row.commit_time, 0 if edges and row.mainline else row.id)
     return Lineage(runs, "by_time") if runs else None
 
 
@@ -73,11 +81,12 @@ def outdated_by(session: Session, row: RunRow) -> list[RunRow]:
         return []  # as for every run that arrives in order
     baseline = aliased(RunRow)
     older_baseline = or_(baseline.id.is_(None), baseline.commit_time <= row.commit_time)
+    others = or_(RunRow.sha != row.sha, RunRow.dirty, RunRow.base_sha == row.sha)
     judged = (
         select(RunRow)
         .join(VerdictRow, VerdictRow.run_id == RunRow.id)
         .outerjoin(baseline, baseline.id == VerdictRow.baseline_id)
-        .where(RunRow.stream_id == row.stream_id, RunRow.id != row.id, or_(RunRow.sha != row.sha, ~RunRow.mainline))
+        .where(RunRow.stream_id == row.stream_id, RunRow.id != row.id, others)
         .order_by(RunRow.commit_time, RunRow.id)
         .limit(_MOST_REJUDGED)
     )
@@ -87,11 +96,16 @@ def outdated_by(session: Session, row: RunRow) -> list[RunRow]:
     return list(dict.fromkeys(found))
 
 
-def _ancestors_runs(session: Session, row: RunRow, edges: list[tuple[str, str]]) -> list[MainlineRun]:
-    # A rerun on the default branch is judged as its first run was, so that it cannot clear a regression.
-    # Any other run at a commit of that branch, such as one from a dirty tree, is judged against that commit.
-    shas = {parent for _, parent in edges} - {row.sha} | (set() if row.mainline else {row.sha})
-    runs = mainline.fetch(session, _AT_COMMITS, row.stream_id, _MOST_FETCHED, project=row.project_id, shas=sorted(shas))
+def _ancestors_runs(session: Session, row: RunRow, stream_id: int, edges: list[tuple[str, str]]) -> list[MainlineRun]:
+    # A commit is not its own baseline, or a rerun or a merge would clear it. Changes on top of it are judged by it.
+    on_top = row.dirty or fork_point(row) == row.sha
+    shas = {parent for _, parent in edges} - {row.sha} | ({row.sha} if on_top else set())
+    runs = mainline.fetch(session, _AT_COMMITS, stream_id, _MOST_FETCHED, project=row.project_id, shas=sorted(shas))
+    if not (row.mainline or row.dirty or row.base_sha) and (later := {run.sha for run in runs if run.id > row.id}):
+        # The branch's own earlier commits, which have been merged since.
+        own = RunRow.project_id == row.project_id, RunRow.branch == row.branch, ~RunRow.mainline, RunRow.shard.is_(None)
+        merged = set(session.scalars(select(RunRow.sha).where(*own, RunRow.sha.in_(later))))
+        runs = [run for run in runs if run.sha not in merged]
     order = nearest_first(edges, {run.sha: run.commit_time.timestamp() for run in runs})
     rank = {sha: position for position, sha in enumerate(order)}
     return sorted(runs, key=lambda run: (rank[run.sha], -run.id))
@@ -104,11 +118,13 @@ def _nearest_with(covering: list[MainlineRun], runs: list[MainlineRun]) -> list[
     return [run for run in runs if run.id in kept]
 
 
-def _by_time(session: Session, row: RunRow, most: int, time: datetime, run_id: int) -> list[MainlineRun]:
+def _by_time(
+    session: Session, row: RunRow, stream_id: int, most: int, time: datetime, run_id: int
+) -> list[MainlineRun]:
     """The newest runs of other commits before a time, or at that time and stored before `run_id`."""
     if most <= 0:
         return []
-    return mainline.fetch(session, _BEFORE, row.stream_id, most, sha=row.sha, time=time, run=run_id)
+    return mainline.fetch(session, _BEFORE, stream_id, most, sha=row.sha, time=time, run=run_id)
 
 
 def _relation(row: RunRow, baseline: MainlineRun, edges: list[tuple[str, str]]) -> Relation:

@@ -6,63 +6,100 @@ from datetime import datetime
 import numpy as np
 from sqlalchemy.orm import Session
 
+from stridewatch.analysis.measurements.arrays import last_row
 from stridewatch.analysis.measurements.history import Baseline, History
-from stridewatch.analysis.measurements.points import ABSENT, STATUSES, Points
+from stridewatch.analysis.measurements.points import ABSENT, STATUSES, Points, has_status
 from stridewatch.schema.case import Case
-from stridewatch.schema.run import Run
+from stridewatch.schema.run import UNREACHED, Run, Status
+from stridewatch.schema.series import SeriesInfo
 from stridewatch.schema.verdict import BaselineRef, Finding
-from stridewatch_service.series.arrays import Ids, RunPoints, point_matrix, run_points
+from stridewatch.scope import asks_for, contains
+from stridewatch_service.runs.content import load_results
+from stridewatch_service.runs.models import RunRow
+from stridewatch_service.series.arrays import Ids, RunPoints, point_matrix, positions_in, run_points
 from stridewatch_service.series.mainline import MainlineRun
 from stridewatch_service.series.queries import load_series
 from stridewatch_service.verdicts.baselines import Lineage
 from stridewatch_service.verdicts.queries import load_findings
 
 Accepted = Sequence[tuple[int, datetime]]  # each series whose new level was accepted, and when that level began
-_SKIPPED = STATUSES.index("skipped")
-
-
-def load_history(session: Session, runs: Sequence[MainlineRun], own: RunPoints, accepted: Accepted) -> History:
-    """`runs` is oldest first."""
-    since = np.zeros(len(own.series_ids), np.intp)
-    times = [run.commit_time for run in runs]
-    for series_id, start in accepted:
-        first = next(index for index, time in enumerate(times) if time >= start)
-        since[(own.series_ids == series_id) & (since < first)] = first
-    matrix = point_matrix(session, [run.id for run in runs], own.series_ids, own.roster_id)
-    return History([run.as_earlier() for run in runs], matrix, since)
+JUDGED: tuple[Status, ...] = ("ok", "checked", "incorrect", "crashed")
 
 
 def load_baseline(session: Session, lineage: Lineage, run: Run, own: RunPoints, accepted: Accepted = ()) -> Baseline:
-    runs, nearest = lineage.runs[::-1], lineage.runs[0]
-    history = load_history(session, runs, own, accepted)
-    baseline = BaselineRef(
-        run_id=nearest.uuid, sha=nearest.sha, branch=nearest.branch, relation=lineage.relation, runs=len(runs)
+    runs = lineage.runs[::-1]
+    since = np.zeros(len(own.series_ids), np.intp)
+    for series_id, start in accepted:
+        first = next(index for index, each in enumerate(runs) if each.commit_time >= start)
+        since[(own.series_ids == series_id) & (since < first)] = first
+    points = load_points(session, runs, own.series_ids, own.roster_id)
+    return Baseline(
+        reference_to(lineage),
+        History([each.as_earlier() for each in runs], points, since),
+        last_findings(session, runs, points, run),
+        absent_cases(session, lineage, run, own.series_ids, own.roster_id),
     )
-    whole = next((one for one in lineage.runs if not one.filters), nearest)
-    findings = _last_findings(session, runs, history.points, run)
-    absent = [] if whole.roster_id == own.roster_id else _absent(session, whole, run, own.series_ids)
-    return Baseline(baseline, history, findings, absent)
 
 
-def _last_findings(session: Session, runs: Sequence[MainlineRun], points: Points, run: Run) -> list[Finding]:
-    """Each case's findings in the last run that tried it, which is the baseline unless that ran a subset."""
-    tried = (points["status"] != ABSENT) & (points["status"] != _SKIPPED)
-    tried[-1] |= ~tried.any(axis=0)
-    last = len(runs) - 1 - tried[::-1].argmax(axis=0)
-    findings = []
-    for row in np.unique(last):
-        if shown := load_findings(session, runs[row].id):
+def reference_to(lineage: Lineage) -> BaselineRef:
+    nearest, count = lineage.runs[0], len(lineage.runs)
+    return BaselineRef(
+        run_id=nearest.uuid, sha=nearest.sha, branch=nearest.branch, relation=lineage.relation, runs=count
+    )
+
+
+def load_points(session: Session, runs: Sequence[MainlineRun], series_ids: Ids, roster_id: int | None = None) -> Points:
+    """A row a run, oldest first. Where the last runs ended before a case's turn, it is as if they had left it out."""
+    points = point_matrix(session, [run.id for run in runs], series_ids, roster_id)
+    if not (skipped := has_status(points, "skipped")).any():
+        return points
+    open_columns = has_status(points, *JUDGED).any(axis=0)
+    for row in reversed(range(len(runs))):
+        if len(asked := np.flatnonzero(open_columns & skipped[row])):
+            positions = positions_in(_series_of(session, runs[row]), series_ids[asked])
+            results = load_results(session, session.get_one(RunRow, runs[row].id), positions.tolist())
+            points["status"][row, asked[[result.cause in UNREACHED for result in results]]] = ABSENT
+        open_columns &= points["status"][row] == ABSENT
+    return points
+
+
+def last_findings(session: Session, runs: Sequence[MainlineRun], points: Points, run: Run) -> list[Finding]:
+    """Each case's findings in the last run that judged it, which is the baseline unless that ran a subset."""
+    last, findings = last_row(has_status(points, *JUDGED)), []
+    for row in np.unique(last[last >= 0]):
+        if stored := load_findings(session, runs[row].id):
             case_ids = {run.results[column].case.id for column in np.flatnonzero(last == row).tolist()}
-            findings += [finding for finding in shown if finding.case.id in case_ids]
+            findings += [finding for finding in stored if finding.case.id in case_ids]
     return findings
 
 
-def _absent(session: Session, baseline: MainlineRun, run: Run, series_ids: Ids) -> list[Case]:
-    before = run_points(session, baseline.id)
-    assert before is not None
-    gone = np.setdiff1d(before.series_ids[before.points["status"] != _SKIPPED], series_ids)
-    if not len(gone):
+def absent_cases(session: Session, lineage: Lineage, run: Run, series_ids: Ids, roster_id: int | None) -> list[Case]:
+    """The cases that a run lacks, though the last of its lineage to be asked for them ran them."""
+    whole = next((index for index, each in enumerate(lineage.runs) if contains(each, run)), len(lineage.runs))
+    recent = lineage.runs[: whole + 1][::-1]
+    if run.shard or all(each.roster_id == roster_id for each in recent):
         return []
-    # A case that fell back to another timer is in another series, but it is not missing.
     present = {result.case.id for result in run.results}
-    return list({one.case.id: one.case for one in load_series(session, gone) if one.case.id not in present}.values())
+    lacking: dict[int, dict[str, SeriesInfo]] = {}  # for each roster, by case
+    for each in recent:
+        if each.roster_id not in lacking:
+            others = load_series(session, np.setdiff1d(_series_of(session, each), series_ids))
+            lacking[each.roster_id] = {one.case.id: one for one in others if one.case.id not in present}
+    expected: dict[str, tuple[SeriesInfo, MainlineRun]] = {}
+    for each in recent:
+        had = lacking[each.roster_id]
+        for key, (one, source) in list(expected.items()):
+            if key not in had and asks_for(each, one.case, source):  # it has been removed from the suite
+                del expected[key]
+        expected |= {key: (one, each) for key, one in had.items() if asks_for(run, one.case, each)}
+    if not (series := [one for one, _ in expected.values()]):
+        return []
+    points = load_points(session, lineage.runs[::-1], np.array([one.id for one in series], series_ids.dtype))
+    last = points[last_row(has_status(points, *STATUSES)), np.arange(len(series))]
+    return [one.case for one, ran in zip(series, has_status(last, *JUDGED), strict=True) if ran]
+
+
+def _series_of(session: Session, run: MainlineRun) -> Ids:
+    stored = run_points(session, run.id)
+    assert stored is not None
+    return stored.series_ids

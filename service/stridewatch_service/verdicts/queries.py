@@ -23,6 +23,9 @@ class StoredFinding(msgspec.Struct):
 
     kind: Kind
     case: Case
+    metric: str | None = None
+    faults: tuple[str, ...] = ()
+    cause: str | None = None
 
 
 class _Findings(msgspec.Struct):
@@ -54,7 +57,7 @@ def load_verdict(session: Session, run_id: int) -> Verdict | None:
 
 def _parsed(data: bytes) -> Verdict:
     fields = msgspec.json.decode(data)
-    for finding in (*fields.get("findings", ()), *fields.get("doubts", ())):
+    for finding in (*fields.get("findings", ()), *fields.get("doubts", ()), *fields.get("fixed", ())):
         finding.update({name: shared_case(finding[name]) for name in ("case", "against") if finding.get(name)})
     return Verdict.model_validate(fields)
 

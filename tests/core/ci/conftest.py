@@ -1,4 +1,5 @@
 import os
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -28,16 +29,22 @@ def setenv(monkeypatch):
 
 
 @pytest.fixture
-def check(project, setenv, capsys, monkeypatch, tmp_path):
-    """Runs `stridewatch check` on the test's project, by default in a folder that is no checkout."""
-    setenv(project.env)
+def command(capsys, monkeypatch, tmp_path):
+    """Runs `stridewatch` in this process, by default in a folder that is no checkout."""
     monkeypatch.chdir(tmp_path)
 
-    def run_check(*arguments):
+    def run_command(*arguments):
         with pytest.raises(SystemExit) as exit_:
-            main(["check", *map(str, arguments)])
+            main(list(map(str, arguments)))
         out, err = capsys.readouterr()
         assert "Traceback" not in err, err
         return SimpleNamespace(code=exit_.value.code, out=out, err=err)
 
-    return run_check
+    return run_command
+
+
+@pytest.fixture
+def check(project, setenv, command):
+    """Runs `stridewatch check` on the test's project."""
+    setenv(project.env)
+    return partial(command, "check")

@@ -1,10 +1,7 @@
 """Runs whose verdicts are known, and outcomes made of them with no service."""
 
-from datetime import UTC, datetime
-
 from stridewatch.analysis.findings.judge import judge
 from stridewatch.reports.outcome import JudgedRun, Outcome
-from stridewatch.schema.listing import RunInfo
 from stridewatch.schema.run import Run
 from tests.builders import result, run
 
@@ -25,10 +22,8 @@ def at(commit, results, **fields):
 def judged(results, verdict=None, **fields):
     whole = Run.model_validate(run(results, **fields))
     verdict = verdict or judge(whole)
-    listed = {"received_at": datetime.now(UTC), "result_count": len(results), "status": verdict.status}
-    info = RunInfo.model_validate(whole.model_dump() | listed)
-    return JudgedRun(info, whole, verdict, f"https://stridewatch.example/projects/p/runs/{whole.id}")
+    return JudgedRun(whole, verdict, f"https://stridewatch.example/projects/p/runs/{whole.id}")
 
 
 def outcome_of(*runs, **fields):
-    return Outcome(runs[0].info.commit.sha, sorted(runs, key=lambda each: each.rank), **fields)
+    return Outcome(runs[0].run.commit.sha, sorted(runs, key=lambda each: each.rank), **fields)

@@ -11,6 +11,7 @@ from stridewatch.client import Client
 from stridewatch.errors import ServiceUnreachable
 from stridewatch.git import read_commit
 from stridewatch.schema.fleet import NewJob
+from stridewatch.schema.verdict import Finding
 from tests.builders import result, run, sha
 from tests.core.ci.repositories import actions
 from tests.core.ci.runs import at, fast, slow
@@ -117,7 +118,8 @@ def test_a_rerun_that_skips_the_failing_case_does_not_clear_it(project, check):
 def test_another_branch_at_the_same_commit_cannot_clear_main(project, check, clone):
     commit = current_commit(clone.path)
     project.post(at(commit, slow()))
-    assert project.post(at(commit.model_copy(update={"branch": "topic"}), slow())).status == "pass"
+    assert project.post(at(commit.model_copy(update={"branch": "topic"}), slow())).status == "fail"
+    project.post(at(commit.model_copy(update={"branch": "topic"}), fast()))
     assert check().code == 1
     assert check("--commit", commit.sha).code == 1
     clone.git("switch", "-qc", "topic")
@@ -156,13 +158,16 @@ def test_a_pull_request_is_not_blamed_for_what_main_broke_after_it_forked(
     assert check().code == 1
 
 
-def test_inconclusive_warns_or_exits_3(project, check, monkeypatch):
+def test_a_small_doubt_warns_or_exits_3_and_a_large_one_cannot_tell(project, check, monkeypatch):
     project.post(run(fast()))
-    amend_verdicts(monkeypatch, {"status": "inconclusive"})
+    doubt = Finding(kind="regression", case=result()["case"], ratio=1.2, doubtful=True)
+    amend_verdicts(monkeypatch, {"status": "inconclusive", "doubts": [doubt]})
     done = check(*A)
     assert done.code == 0
     assert "warning" in done.err
     assert check(*A, "--strict").code == 3
+    doubt.ratio = 1.3
+    assert [check(*A, *flags).code for flags in ([], ["--strict"], ["--partial"])] == [2, 2, 2]
 
 
 @pytest.mark.parametrize(
@@ -228,10 +233,10 @@ def test_when_time_is_up_no_run_is_2_and_an_unconfirmed_verdict_stands(project, 
 def test_wait_lasts_while_the_fleet_has_a_job_for_the_commit(project, client, check, between_looks):
     project.post(run(fast(), suite="mul"))
     job, _ = client.queue_job(NewJob(suite="index_add", repo="https://git.example/lib", commit=sha("a")))
-    assert "one unfinished job" in check(*A).out
+    assert check(*A).code == 2
     assert check(*A, "--wait", "--suite", "mul").err == ""
     done = check(*A, "--wait", "--timeout", 0)
-    assert (done.code, f"job {job.id} has not yet measured" in done.err) == (2, True)
+    assert (done.code, f"Job {job.id}, of index_add, has not yet measured" in done.err) == (2, True)
     between_looks += [lambda: project.post(run(slow(), suite="index_add")), lambda: client.cancel_job(job.id)]
     assert (check(*A, "--wait").code, between_looks) == (1, [])
 
@@ -270,5 +275,4 @@ def test_a_cases_name_gives_the_actions_runner_no_orders(project, check, setenv)
 def test_a_suites_name_gives_the_actions_runner_no_orders(project, check, setenv):
     project.post(run(suite="::error::boo"))
     setenv({"GITHUB_ACTIONS": "true"})
-    first, *_, last = check(*A).out.splitlines()
-    assert first == f"::stop-commands::{last.strip(':')}"
+    assert check(*A).out.startswith(r":\:error::boo")

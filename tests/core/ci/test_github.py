@@ -7,7 +7,7 @@ from stridewatch.ci.commit import current_commit
 from stridewatch.ci.github import api
 from stridewatch.ci.github.reporter import Reporter, context_of
 from stridewatch.ci.subject import Subject
-from stridewatch.schema.verdict import Verdict
+from stridewatch.schema.verdict import Finding, Verdict
 from tests.builders import run, sha
 from tests.core.ci.github_mock import BOT, NOT_FOUND, TOKEN, GitHubMock, primary_limit, secondary_limit
 from tests.core.ci.repositories import actions
@@ -88,9 +88,12 @@ def test_a_push_gets_a_status_and_no_comment(project, check, github):
     assert ([status["sha"] for status in github.statuses], github.comments) == ([sha("a")], [])
 
 
-@pytest.mark.parametrize(("strict", "state"), [(False, "success"), (True, "failure")])
-def test_an_inconclusive_status_agrees_with_the_exit_code(github, reporter, strict, state):
-    reporter.status(outcome_of(judged(fast(), Verdict(status="inconclusive"))), strict)
+@pytest.mark.parametrize(
+    ("ratio", "strict", "state"), [(1.1, False, "success"), (1.1, True, "failure"), (2, False, "error")]
+)
+def test_an_inconclusive_status_agrees_with_the_exit_code(github, reporter, ratio, strict, state):
+    doubt = Finding(kind="regression", case=fast()[1]["case"], ratio=ratio)
+    reporter.status(outcome_of(judged(fast(), Verdict(status="inconclusive", doubts=[doubt])), strict=strict))
     assert github.statuses[0]["state"] == state
 
 
@@ -166,7 +169,7 @@ def test_a_long_rate_limit_is_a_warning_and_is_not_taken_for_an_apps_token(githu
 def test_an_outage_is_retried_unless_that_could_comment_twice(github, reporter):
     github.interruptions["POST", sha("a")] = [Answer(502), lambda connection: None]
     github.interruptions["POST", "/comments"] = [Answer(502)]
-    reporter.status(FAILING, strict=False)
+    reporter.status(FAILING)
     reporter.comment(FAILING)
     assert (len(github.statuses), github.comments, len(github.warnings)) == (1, [], 1)
 
@@ -179,7 +182,7 @@ def test_the_token_goes_to_no_host_that_a_link_or_a_redirect_names(github, repor
         reporter.comment(FAILING)
         reporter.comment(PASSING)
         github.interruptions["POST", sha("a")] = [Answer(307, headers={"Location": f"{elsewhere.url}/statuses"})]
-        reporter.status(FAILING, strict=False)
+        reporter.status(FAILING)
     assert (elsewhere.requests, len(github.comments)) == ([], 151)
     assert "redirected" in github.warnings[0]
 
@@ -187,7 +190,7 @@ def test_the_token_goes_to_no_host_that_a_link_or_a_redirect_names(github, repor
 def test_a_renamed_repository_is_followed(github, reporter):
     moved = f"{github.url}/api/v3/repositories/1/statuses/{sha('a')}"
     github.interruptions["POST", sha("a")] = [Answer(307, {"message": "Moved Permanently"}, {"Location": moved})]
-    reporter.status(FAILING, strict=False)
+    reporter.status(FAILING)
     assert len(github.statuses) == 1
 
 

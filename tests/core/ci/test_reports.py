@@ -12,7 +12,7 @@ from stridewatch.reports.junit import to_junit
 from stridewatch.reports.markdown import to_markdown
 from stridewatch.reports.markup import code_block, escape
 from stridewatch.reports.plain import one_line
-from stridewatch.reports.text import to_text
+from stridewatch.reports.terminal import to_text
 from stridewatch.schema.verdict import Finding, Verdict
 from tests.builders import result
 from tests.core.ci.runs import fast, judged, outcome_of, slow
@@ -82,7 +82,7 @@ def test_markdown_is_cut_between_pieces_and_keeps_every_verdict():
     markdown = to_markdown(outcome_of(*runs), 65_536)
     assert 60_000 < len(markdown.encode()) <= 65_536
     assert all(each.url in markdown for each in runs)
-    assert PARSER.render(markdown).rstrip().endswith("page has all its findings.</p>")
+    assert PARSER.render(markdown).rstrip().endswith("has every finding.</p>")
 
 
 def test_markdown_names_the_head_of_a_merge_and_folds_what_fails_nothing():
@@ -101,8 +101,8 @@ def test_junit_has_a_test_for_each_case_and_fails_only_what_fails(strict, failur
     results = [result(op=op) for op in ("fine", "known", "muted", "doubt")]
     results.append({"case": result(op="skip")["case"], "status": "skipped", "message": "no room"})
     findings = [finding("gone", "missing", fails=True), finding("known", known=True), finding("muted", muted=True)]
-    verdict = Verdict(status="fail", findings=findings, doubts=[finding("doubt")])
-    root = ElementTree.fromstring(to_junit(outcome_of(judged(results, verdict)), strict))
+    verdict = Verdict(status="fail", findings=findings, doubts=[finding("doubt", ratio=1.1)])
+    root = ElementTree.fromstring(to_junit(outcome_of(judged(results, verdict), strict=strict)))
     assert [root.get(count) for count in ("tests", "failures", "skipped")] == ["6", failures, skipped]
     assert {test.get("name").split()[0]: [child.tag for child in test] for test in root.iter("testcase")} == {
         "fine": [],
@@ -116,9 +116,7 @@ def test_junit_has_a_test_for_each_case_and_fails_only_what_fails(strict, failur
 
 def test_a_run_that_could_not_be_judged_is_not_all_green():
     outcome = outcome_of(judged(fast(), Verdict(status="inconclusive", notes=["Could not judge."])))
-    assert (
-        ElementTree.fromstring(to_junit(outcome, strict=True)).find(".//failure").get("message") == "Could not judge."
-    )
+    assert ElementTree.fromstring(to_junit(outcome)).find(".//error").get("message") == "Could not judge."
 
 
 def test_the_json_reads_as_a_verdict_with_what_fails_first():

@@ -117,7 +117,7 @@ def test_pip_is_that_of_the_commits_own_environment(repo, workshop):
     ("recipe", "reason"),
     [
         ('setup = "echo no compiler; exit 3"', "the set-up command failed at .*: no compiler"),
-        ('set_up = "true"', "stridewatch.toml: set_up"),
+        ('set_up = "true"', "stridewatch.toml, line 1: set_up"),
         ("setup = ", "cannot read stridewatch.toml"),
         ('setup = "true"\ninputs = ["../x"]', "leads out of the repository"),
         ("", "'suite.py' leads out of the repository"),

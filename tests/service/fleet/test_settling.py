@@ -45,7 +45,7 @@ def fleet(project):
 def test_a_regression_raises_one_alert_and_only_once_it_is_confirmed(fleet):
     head = timed(300, "b", ["a"], 1)
     waiting = fleet.measure(head)
-    assert (waiting.status, waiting.confirming, list(fleet.client.alerts())) == ("inconclusive", True, [])
+    assert (waiting.status, waiting.confirming, list(fleet.client.alerts())) == ("fail", True, [])
     job = fleet.answer("slower", 2.9)
     verdict = fleet.client.verdict(head["id"])
     assert (job.work.base, verdict.status, verdict.confirming) == (sha("a"), "fail", False)

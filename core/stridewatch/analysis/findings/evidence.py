@@ -12,17 +12,18 @@ from stridewatch.analysis.gate.assessing import MIN_CHANGE, Assessment, Subject
 from stridewatch.analysis.gate.batches import assess_in_batches
 from stridewatch.analysis.measurements.arrays import Floats, Mask, last_row
 from stridewatch.analysis.measurements.history import Baseline
-from stridewatch.analysis.measurements.points import Points, absent_points, has_status
+from stridewatch.analysis.measurements.points import STATUSES, Points, absent_points, has_status
 from stridewatch.analysis.measurements.priors import machine_of
 from stridewatch.analysis.measurements.software import describe_changes
 from stridewatch.patterns import parse_pattern
 from stridewatch.schema.case import Case
 from stridewatch.schema.rules import Rule
-from stridewatch.schema.run import Run
+from stridewatch.schema.run import Run, Status
 from stridewatch.schema.verdict import Finding, Kind
 from stridewatch.units import TIME
 from stridewatch.wording import quote
 
+PEERS = frozenset({"torch", "torch_compile"})
 _SIGNS = {"lower": 1.0, "higher": -1.0, "neither": np.nan}
 
 
@@ -64,11 +65,35 @@ class Evidence:
     @cached_property
     def earlier(self) -> Points:
         """Each case's last outcome up to the baseline. A run that left it out says nothing of it."""
+        return self._last("ok", "checked", "incorrect", "crashed")
+
+    @cached_property
+    def last_reached(self) -> Points:
+        """The same, but a skip is an outcome too."""
+        return self._last(*STATUSES)
+
+    def _last(self, *statuses: Status) -> Points:
         if self.baseline is None or not self.baseline.history.runs:
             return absent_points(len(self.points))
         points = self.baseline.history.points
-        rows = last_row(has_status(points, "ok", "checked", "incorrect", "crashed"))
+        rows = last_row(has_status(points, *statuses))
         return points[rows, np.arange(len(rows))]
+
+    @cached_property
+    def was_right(self) -> Mask:
+        return has_status(self.earlier, "ok", "checked")
+
+    @cached_property
+    def _had(self) -> dict[tuple[Kind, str, str | None], Finding]:
+        return {(old.kind, old.case.id, old.metric): old for old in self.baseline.findings} if self.baseline else {}
+
+    def had(self, kind: Kind, position: int, metric: str | None = None) -> Finding | None:
+        """The baseline's finding on a result's case. It may have no facts but its `faults` and `cause`."""
+        return self._had.get((kind, self.run.results[position].case.id, metric))
+
+    def is_peer(self, case: Case) -> bool:
+        """Whether it is there to be compared with, and not the project's own."""
+        return case.impl in PEERS or case.impl == self.run.reference
 
     @cached_property
     def assessment(self) -> Assessment | None:

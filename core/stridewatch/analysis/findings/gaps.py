@@ -30,7 +30,8 @@ def find_gaps(evidence: Evidence, kind: Kind, rivals: Mapping[int, int], thresho
         if ratio >= evidence.threshold(kind, result.case, threshold):
             sizes = {"ratio": ratio, "interval": (low, high), "values": (values[position], values[rival])}
             facts = {"unit": evidence.units[position], "against": against.case, "profile": profile_of(result, against)}
-            yield evidence.finding(kind, position, known=old, **sizes, **facts)
+            old = old or evidence.had(kind, position) is not None
+            yield evidence.finding(kind, position, known=old, fails=not evidence.is_peer(result.case), **sizes, **facts)
 
 
 def _not_this_change(evidence: Evidence, own: Ints, other: Ints, ratio: Floats) -> Mask:

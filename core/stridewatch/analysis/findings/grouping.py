@@ -6,11 +6,9 @@ from dataclasses import dataclass
 
 from stridewatch.cases import CONTIGUOUS, describe_case, describe_params, operand_layouts
 from stridewatch.schema.case import Case
-from stridewatch.schema.verdict import Finding, Kind
+from stridewatch.schema.verdict import CHANGES, Finding, Kind
 from stridewatch.wording import counted
 
-# Kinds that follow from a commit, so that one run's findings across operators may have one cause.
-_CHANGES = ("regression", "improvement", "missing")
 _MOST_VALUES = 3
 
 _Traits = dict[str, frozenset[str]]
@@ -74,7 +72,7 @@ def _group_kind(kind: Kind, findings: list[Finding], universe: _Universe) -> lis
     kernels: defaultdict[tuple[str, str], list[Finding]] = defaultdict(list)
     for finding in findings:
         kernels[finding.case.op, finding.case.impl].append(finding)
-    if kind in _CHANGES and len(kernels) > 1:
+    if kind in CHANGES and len(kernels) > 1:
         members = _cases(findings)
         common = _describe(members, list(universe.cases.values()), universe, lists=False)
         if 2 * len(members) > common.matching:

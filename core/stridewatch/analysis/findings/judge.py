@@ -1,80 +1,90 @@
 """The verdict on a run."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from typing import get_args
 
 import numpy as np
 
 from stridewatch.analysis.findings.evidence import Evidence
+from stridewatch.analysis.findings.fixed import find_fixed
 from stridewatch.analysis.findings.kinds import DOUBTERS, FINDERS
+from stridewatch.analysis.findings.lacks import find_lacks
 from stridewatch.analysis.findings.notes import write_notes
-from stridewatch.analysis.measurements.history import Baseline, EarlierRun, History
+from stridewatch.analysis.measurements.history import Baseline, EarlierRun, Elsewhere, History
 from stridewatch.analysis.measurements.points import Points, absent_points, summarize
-from stridewatch.errors import InputError
 from stridewatch.patterns import parse_pattern
 from stridewatch.schema.rules import Rule
-from stridewatch.schema.run import Result, Run
-from stridewatch.schema.verdict import BaselineRef, Finding, Kind, Verdict, VerdictStatus
+from stridewatch.schema.run import UNREACHED, Result, Run
+from stridewatch.schema.verdict import BaselineRef, Finding, Kind, Verdict
+from stridewatch.scope import asks_for, bench_command, is_renamed
 
-PEERS = frozenset({"torch", "torch_compile"})
 # Findings with no ratio come before those with one, and improvements last.
-_RANKS = dict.fromkeys(get_args(Kind), 3) | {"incorrect": 0, "crashed": 1, "missing": 2, "improvement": 4}
+_RANKS = dict.fromkeys(get_args(Kind), 4) | {"incorrect": 0, "crashed": 1, "missing": 2, "fragile": 3, "improvement": 5}
 
 
 def judge(
-    run: Run, baseline: Baseline | None = None, rules: Sequence[Rule] = (), *, points: Points | None = None
+    run: Run,
+    baseline: Baseline | None = None,
+    rules: Sequence[Rule] = (),
+    *,
+    points: Points | None = None,
+    flags: Sequence[str] = (),
 ) -> Verdict:
-    """Judge a run against itself, and against its baseline. `rules` are those in force, oldest first."""
+    """Judge a run against itself, and against its baseline.
+
+    `rules` are those in force, oldest first. `flags` end each `bench` command that the verdict suggests.
+    """
     evidence = Evidence(run, summarize(run.results) if points is None else points, baseline, rules)
     findings = [finding for find in FINDERS for finding in find(evidence)]
     doubts = [finding for find in DOUBTERS for finding in find(evidence)]
-    had = {(f.kind, f.case.id) for f in baseline.findings if _lasts(f.kind)} if baseline else set()
-    harmless = PEERS | {run.reference}
-    for finding in findings:
-        if had and not finding.known and (finding.kind, finding.case.id) in had:
-            finding.known = True
+    for finding in (*findings, *doubts):
         if rules and _muted(finding, rules):
             finding.muted = True
-        counts = finding.kind == "regression" or (finding.kind != "improvement" and finding.case.impl not in harmless)
-        if counts and not finding.known and not finding.muted:
-            finding.fails = True
-    for doubt in doubts:
-        doubt.muted = doubt.kind == "regression" and _muted(doubt, rules)
-    return Verdict(
-        status=decide(findings, doubts),
+        if finding.fails and (finding.known or finding.muted):
+            finding.fails = False
+    verdict = Verdict(
+        status="pass",
         findings=sorted(findings, key=_rank),
         doubts=sorted(doubts, key=_rank),
-        baseline=baseline.ref if baseline else None,
+        lacks=list(find_lacks(evidence, flags)),
+        fixed=sorted(find_fixed(evidence, findings), key=_rank),
+        baseline=baseline.ref if baseline and baseline.history.runs else None,
         notes=write_notes(evidence),
+        rerun=bench_command(run, *flags),
     )
-
-
-def decide(findings: Iterable[Finding], doubts: Iterable[Finding]) -> VerdictStatus:
-    if any(finding.fails for finding in findings):
-        return "fail"
-    return "inconclusive" if any(not doubt.muted for doubt in doubts) else "pass"
+    return verdict.decided()
 
 
 def baseline_from(base: Run, run: Run, rules: Sequence[Rule] = ()) -> Baseline:
-    """The baseline that one run makes for another. Raises InputError where the two cannot be compared."""
-    for what, before, now in (
-        ("timers", base.timer, run.timer),
-        ("device models", base.device.model, run.device.model),
-        ("environments", base.environment, run.environment),
-    ):
-        if before != now:
-            raise InputError(f"the runs have different {what} ({before!r} and {now!r}), so they cannot be compared")
+    """The baseline that one run makes for another. Its history is empty where the two cannot be compared."""
     points = summarize(base.results)
-    rows = {_series(base, result): row for row, result in enumerate(base.results)}
-    aligned = np.append(points, absent_points(1))[[rows.get(_series(run, result), -1) for result in run.results]]
+    alike = (base.timer, base.device.model, base.environment) == (run.timer, run.device.model, run.environment)
+    reached = [(row, result) for row, result in enumerate(base.results) if result.cause not in UNREACHED]
+    rows = {_series(base, result): row for row, result in reached if alike}
+    columns = [rows.get(_series(run, result), -1) for result in run.results]
+    aligned = np.append(points, absent_points(1))[columns]
     present = {result.case.id for result in run.results}
-    same_suite = base.suite == run.suite or None in (base.suite, run.suite)
+    had = {r.case.id: r.case for r in base.results if r.status != "skipped" or r.cause in UNREACHED}
+    same_suite = (
+        base.suite in (run.suite, None)
+        or run.suite is None
+        or is_renamed(len(present & had.keys()), len(had), len(present))
+    )
     sha, branch = (base.commit.sha, base.commit.branch) if base.commit else (None, None)
+    earlier = [EarlierRun(sha, base.device.uuid, base.software)] if alike else []
     return Baseline(
-        BaselineRef(run_id=base.id, sha=sha, branch=branch, relation="chosen"),
-        History([EarlierRun(sha, base.device.uuid, base.software)], aligned[None], np.zeros(len(aligned), np.intp)),
+        BaselineRef(
+            run_id=base.id, sha=sha, branch=branch, suite=base.suite if same_suite else None, relation="chosen"
+        ),
+        History(earlier, aligned[None][: len(earlier)], np.zeros(len(aligned), np.intp)),
         findings=judge(base, rules=rules, points=points).findings,
-        absent=[r.case for r in base.results if same_suite and r.status != "skipped" and r.case.id not in present],
+        absent=[
+            case
+            for case in had.values()
+            if alike and same_suite and case.id not in present and asks_for(run, case, base)
+        ],
+        elsewhere=_elsewhere(base, run, {r.case.id for r, row in zip(run.results, columns, strict=True) if row >= 0}),
     )
 
 
@@ -82,9 +92,12 @@ def _series(run: Run, result: Result) -> tuple[str, str, str]:
     return result.case.id, result.canonical_unit, result.timer or run.timer
 
 
-def _lasts(kind: Kind) -> bool:
-    """Whether a finding describes a state. One that describes a change is new each time that it shows."""
-    return kind not in ("regression", "improvement", "missing")
+def _elsewhere(base: Run, run: Run, matched: set[str]) -> list[Elsewhere]:
+    timers = {result.case.id: result.timer or base.timer for result in base.results if result.status != "skipped"}
+    apart = {r.case.id: r.timer or run.timer for r in run.results if r.case.id in timers and r.case.id not in matched}
+    counts = Counter((timers[case_id], own_timer) for case_id, own_timer in apart.items())
+    place = base.device.kind, base.device.model, base.environment
+    return [Elsewhere(count, *place, *pair) for pair, count in counts.most_common()]
 
 
 def _muted(finding: Finding, rules: Sequence[Rule]) -> bool:

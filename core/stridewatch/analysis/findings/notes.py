@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from stridewatch.analysis.findings.evidence import Evidence
-from stridewatch.analysis.measurements.points import has_status
 from stridewatch.wording import counted, quote, sentence
 
 _FEW_RUNS = 8
@@ -53,8 +52,6 @@ def _on_results(evidence: Evidence) -> Iterator[str]:
     )
     for why, count in skips.most_common(_MOST_WARNINGS):
         yield f"{_cases(count)} {why}"
-    if untimed := np.count_nonzero(has_status(evidence.points, "checked") & has_status(evidence.earlier, "ok")):
-        yield f"{_cases(int(untimed))} timed in the baseline but only checked here"
     for timer, count in Counter(r.timer for r in run.results if r.timer not in (None, run.timer)).items():
         yield f"{_cases(count)} timed by {timer}, and compared only with results of that timer"
 

@@ -22,7 +22,7 @@ class EarlierRun:
 class History:
     """Comparable runs, oldest first. A commit that was run again has a row for each run.
 
-    `points` has a row a run and a column a series; a series that a run lacks is ABSENT there.
+    `points` has a row a run and a column a series; a series that a run lacks, or did not reach, is ABSENT.
     `since` gives each column's first row that counts as its level, which is above 0 once a change is accepted.
     """
 
@@ -32,10 +32,23 @@ class History:
 
 
 @dataclass(frozen=True)
+class Elsewhere:
+    """So many cases of a run have history only in this place, which cannot be compared with theirs."""
+
+    cases: int
+    device_kind: str
+    device_model: str
+    environment: str
+    timer: str
+    own_timer: str
+
+
+@dataclass(frozen=True)
 class Baseline:
     """The baseline and the history that ends with it, with a column for each result of the judged run."""
 
     ref: BaselineRef
     history: History
     findings: Sequence[Finding] = ()  # what the baseline showed
-    absent: Sequence[Case] = ()  # cases that the baseline ran and the judged run lacks, before any filter
+    absent: Sequence[Case] = ()  # cases that the judged run should have, and lacks
+    elsewhere: Sequence[Elsewhere] = ()

@@ -11,6 +11,7 @@ from stridewatch.ci.github.api import GitHub, GitHubError
 from stridewatch.ci.github.comment import write_comment
 from stridewatch.ci.subject import Subject
 from stridewatch.reports.outcome import Outcome
+from stridewatch.schema.verdict import CANNOT_TELL, PASSES
 
 _LONGEST_SUITES = 100
 
@@ -34,11 +35,11 @@ class Reporter:
         if number := self.subject.pull_request:
             self._attempt("comment", "pull-requests", lambda api: write_comment(api, number, self.context, outcome))
 
-    def status(self, outcome: Outcome, strict: bool) -> None:
-        passes = outcome.status == "pass" or (outcome.status == "inconclusive" and not strict)
-        description = f"{outcome.status.capitalize()}: {outcome.summary}"
-        fields = {"state": "success" if passes else "failure", "description": description}
-        self._set_status(outcome.sha, fields | {"target_url": outcome.runs[0].url})
+    def status(self, outcome: Outcome) -> None:
+        state = {PASSES: "success", CANNOT_TELL: "error"}.get(outcome.code, "failure")
+        fields = {"state": state, "description": f"{outcome.status.capitalize()}: {outcome.summary}"}
+        link = {"target_url": url} if (url := outcome.runs[0].url) else {}
+        self._set_status(outcome.sha or self.subject.sha, fields | link)
 
     def could_not_tell(self) -> None:
         self._set_status(self.subject.sha, {"state": "error", "description": "No verdict; the job's log says why"})

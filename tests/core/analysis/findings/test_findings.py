@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stridewatch.analysis.findings.judge import baseline_from, decide, judge
+from stridewatch.analysis.findings.judge import judge
 from stridewatch.analysis.findings.sectors import gap_cost
-from stridewatch.errors import InputError
 from stridewatch.schema.rules import Rule
 from tests.builders import result
 from tests.core.analysis.scenes import CPU, against, kinds, make_run, untimed
@@ -126,7 +125,7 @@ def test_peers_and_the_reference_fail_only_by_regressing(impl):
 
 
 def test_a_refusal_is_not_a_wrong_answer():
-    refused = judge(make_run(untimed("skipped", cause="refused")))
+    refused = judge(make_run(result(n=1), untimed("skipped", cause="refused")))
     assert (refused.status, refused.findings) == ("pass", [])
     assert "refused cleanly" in refused.notes[-1]
     wrong = judge(make_run(untimed("incorrect", message="3 of 4 elements\nare wrong")))
@@ -168,11 +167,11 @@ def test_missing_cases_respect_the_filters():
     assert against(base, make_run(result(n=1), filters=["n=1"])).status == "pass"
 
 
-def test_a_new_refusal_is_missing_and_a_spent_budget_is_a_note():
+def test_a_new_refusal_is_missing_and_a_spent_budget_cannot_tell():
     base = make_run(result(n=1), result(n=2))
     assert kinds(against(base, make_run(result(n=1), untimed("skipped", cause="refused", n=2)))) == ["missing"]
     verdict = against(base, make_run(result(n=1), untimed("skipped", cause="budget", n=2)))
-    assert verdict.status == "pass"
+    assert (verdict.exit_code(), verdict.exit_code(partial=True)) == (2, 0)
     assert "One case was skipped when the time budget ran out." in verdict.notes
 
 
@@ -186,8 +185,8 @@ def test_a_new_refusal_is_missing_and_a_spent_budget_is_a_note():
     ],
 )
 def test_a_run_that_matches_nothing_never_passes(run):
-    verdict = against(make_run(result()), run, [Rule(pattern="*", mute=True)])
-    assert verdict.status == decide(verdict.findings, verdict.doubts) == "inconclusive"
+    verdict = against(make_run(result()), run)
+    assert verdict.exit_code() == 2
 
 
 def test_rules_mute_and_move_thresholds():
@@ -209,9 +208,28 @@ def test_a_regression_names_changed_software():
 
 
 @pytest.mark.parametrize("fields", [{"timer": "cupti"}, {"environment": "nightly"}, {"device": CPU}])
-def test_unlike_runs_are_refused(fields):
-    with pytest.raises(InputError, match="cannot be compared"):
-        baseline_from(make_run(result()), make_run(result(), **fields))
+def test_unlike_runs_are_not_compared(fields):
+    verdict = against(make_run(result()), make_run(result(900), **fields))
+    assert (verdict.findings, verdict.baseline, verdict.exit_code()) == ([], None, 2)
+
+
+@pytest.mark.parametrize(("fields", "codes"), [({}, [0, 2, 2]), ({"device": CPU, "timer": "cpu-wall"}, [0, 0, 2])])
+def test_a_doubt_passes_only_while_it_is_small_for_its_timer(fields, codes):
+    verdict = against(make_run(result(100), **fields), make_run(result(1000), **fields))
+    doubts = [verdict.findings[0].model_copy(update={"fails": False, "ratio": ratio}) for ratio in (1.24, 1.25, 2)]
+    assert [verdict.revised([], [doubt]).exit_code() for doubt in doubts] == codes
+
+
+def test_a_run_in_which_only_the_reference_ran_judged_nothing():
+    assert judge(make_run(TORCH, untimed("skipped", cause="device"))).exit_code() == 2
+    assert judge(make_run(TORCH)).exit_code() == 0
+
+
+def test_a_peer_fails_by_being_wrong_or_starting_to_crash():
+    assert judge(make_run(TORCH, untimed("incorrect", "torch_compile"))).status == "fail"
+    assert (
+        against(make_run(result(impl="torch_compile")), make_run(untimed("crashed", "torch_compile"))).status == "fail"
+    )
 
 
 def score(value, better="higher"):

@@ -1,15 +1,26 @@
-"""The kinds of finding, a file each. A kind is a function from the evidence to its findings."""
+"""The kinds of finding, a file each. A kind is a function from the evidence to its findings.
+
+It sets `fails` where the finding counts. The judge clears that on those that are known or muted.
+"""
 
 from collections.abc import Callable, Iterable
 
 from stridewatch.analysis.findings.evidence import Evidence
-from stridewatch.analysis.findings.kinds import broken, layout_cliff, missing, regression, slower_than_reference
+from stridewatch.analysis.findings.kinds import (
+    broken,
+    fragile,
+    layout_cliff,
+    missing,
+    regression,
+    slower_than_reference,
+)
 from stridewatch.schema.verdict import Finding
 
 Finder = Callable[[Evidence], Iterable[Finding]]
 
 FINDERS: tuple[Finder, ...] = (
     broken.find,
+    fragile.find,
     regression.find,
     slower_than_reference.find,
     layout_cliff.find,

@@ -1,4 +1,4 @@
-"""A case that the baseline ran and this run does not, within the filters that it ran."""
+"""A case that the baseline ran and this run does not. It fails if it is gone, and is a doubt if it was passed by."""
 
 from collections.abc import Iterator
 
@@ -6,35 +6,31 @@ import numpy as np
 
 from stridewatch.analysis.findings.evidence import Evidence
 from stridewatch.analysis.measurements.points import has_status
-from stridewatch.patterns import selects
+from stridewatch.schema.run import DECLINED
 from stridewatch.schema.verdict import Finding
-
-_DECLINED = ("refused", "unsupported")
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:
     if evidence.baseline is None:
         return
-    run, sha = evidence.run, evidence.baseline_sha
-    if evidence.baseline.absent:
-        present = {result.case.id for result in run.results}
-        for case in {case.id: case for case in evidence.baseline.absent}.values():
-            if case.id not in present and selects(run.filters, case):
-                yield Finding(kind="missing", case=case, baseline_sha=sha)
-    if not evidence.baseline.history.runs:
-        return
-    worked = has_status(evidence.baseline.history.points[-1], "ok", "checked")
-    for position in np.flatnonzero(worked & has_status(evidence.points, "skipped")).tolist():
-        if run.results[position].cause in _DECLINED:
-            yield evidence.as_reported("missing", position, baseline_sha=sha)
+    sha = evidence.baseline_sha
+    for case in evidence.baseline.absent:
+        yield Finding(kind="missing", case=case, baseline_sha=sha, fails=not evidence.is_peer(case))
+    for position in _not_measured(evidence):
+        result = evidence.run.results[position]
+        if result.cause in DECLINED:
+            yield evidence.as_reported("missing", position, baseline_sha=sha, fails=not evidence.is_peer(result.case))
 
 
 def doubt(evidence: Evidence) -> Iterator[Finding]:
-    """A run that shares nothing with its baseline was not judged against it, and must not pass as if it had been."""
-    if evidence.baseline is None:
-        return
-    now, earlier = evidence.points, evidence.earlier
-    ran = has_status(earlier, "ok", "checked", "incorrect", "crashed") & ~has_status(now, "skipped")
-    if not (ran & ~(has_status(earlier, "ok") & has_status(now, "checked"))).any():
-        case = evidence.run.results[0].case
-        yield Finding(kind="missing", case=case, cause="unmatched", baseline_sha=evidence.baseline_sha)
+    for position in _not_measured(evidence):
+        result = evidence.run.results[position]
+        if result.cause not in DECLINED and not (result.cause == "fragile" and result.status == "checked"):
+            yield evidence.as_reported("missing", position, baseline_sha=evidence.baseline_sha, doubtful=True)
+
+
+def _not_measured(evidence: Evidence) -> list[int]:
+    now, last = evidence.points, evidence.last_reached
+    skipped = has_status(now, "skipped") & has_status(last, "ok", "checked")
+    positions: list[int] = np.flatnonzero(skipped | has_status(now, "checked") & has_status(last, "ok")).tolist()
+    return positions

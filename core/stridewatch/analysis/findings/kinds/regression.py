@@ -11,9 +11,11 @@ from stridewatch.analysis.gate.assessing import Assessment
 from stridewatch.analysis.measurements.arrays import Mask
 from stridewatch.analysis.measurements.comparison import cost_ratio
 from stridewatch.schema.verdict import Finding, Kind
+from stridewatch.units import TIME
 
 _WORTH_EXPLAINING = 1.2
 _WIDEST_MARGIN = 50.0
+_APART = 1.1  # a result's level over its median, from which the median hides a slowdown
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:
@@ -27,10 +29,15 @@ def doubt(evidence: Evidence) -> Iterator[Finding]:
         yield from _changed(evidence, assessment, assessment.doubtful, "regression", doubtful=True)
 
 
+def tolerated_doubt(device_kind: str, timer: str) -> float:
+    """The ratio from which a doubt is no pass. A GPU's own clock is far steadier than the host's."""
+    return 1.25 if device_kind == "cuda" and not any(word in timer.lower() for word in ("cpu", "wall", "host")) else 2.0
+
+
 def _changed(
     evidence: Evidence, assessment: Assessment, chosen: Mask, kind: Kind, doubtful: bool = False
 ) -> Iterator[Finding]:
-    values = evidence.points["value"]
+    values, levels = evidence.points["value"], evidence.points["level"]
     plain = cost_ratio(assessment.before, values, evidence.sign < 0)
     ratios = np.where(assessment.logarithmic & ~np.isnan(plain), np.exp(np.clip(assessment.change, -69, 69)), plain)
     before = np.nan_to_num(assessment.before)
@@ -39,6 +46,11 @@ def _changed(
         ratio, pair = float(ratios[position]), (float(values[position]), float(before[position]))
         profile = profile_of(evidence.run.results[position]) if ratio > _WORTH_EXPLAINING else None
         finding = evidence.finding(kind, position, values=pair, unit=evidence.units[position], profile=profile, **since)
+        finding.fails = kind == "regression" and not doubtful
+        finding.tolerated = tolerated_doubt(evidence.run.device.kind, evidence.measures[position][0])
+        hidden = min(ratio * pair[1], float(levels[position])) > _APART * pair[0]
+        if kind == "regression" and finding.unit == TIME and hidden:
+            finding.cause = "slow_calls"
         if not math.isnan(ratio):
             reach = math.exp(min(assessment.margin[position], _WIDEST_MARGIN))
             finding.ratio, finding.interval = ratio, (ratio / reach, ratio * reach)

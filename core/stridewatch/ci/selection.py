@@ -1,0 +1,98 @@
+"""Which of a commit's runs a check is asked about, and which of those still count."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from stridewatch.ci.subject import Subject
+from stridewatch.reports.outcome import JudgedRun
+from stridewatch.schema.fleet import names_model
+from stridewatch.schema.listing import RunInfo
+from stridewatch.schema.run import Result
+from stridewatch.schema.verdict import Finding
+from stridewatch.scope import contains
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Each of `suites` must have a run. `model` is whole words of a device's name."""
+
+    suites: Sequence[str] = ()
+    environment: str | None = None
+    model: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.suites, *(f"{name}={value}" for name, value in vars(self).items() if value and name != "suites")]
+
+    def takes(self, suite: str | None, environment: str, model: str | None) -> bool:
+        """A job that names no model may run on any."""
+        return (
+            (not self.suites or suite in self.suites)
+            and self.environment in (None, environment)
+            and (
+                self.model is None or model is None or names_model(self.model, model) or names_model(model, self.model)
+            )
+        )
+
+    def takes_run(self, run: RunInfo) -> bool:
+        fits = self.model is None or names_model(self.model, run.device.model)
+        return fits and self.takes(run.suite, run.environment, None)
+
+
+def rivals(runs: Sequence[RunInfo], subject: Subject) -> Iterator[list[RunInfo]]:
+    """Runs that can replace one another, newest first.
+
+    Those of different branches cannot, as their baselines may differ. The subject's own branch speaks where it has a
+    whole run, and else every branch does.
+    """
+    streams: defaultdict[object, defaultdict[object, list[RunInfo]]] = defaultdict(lambda: defaultdict(list))
+    for run in runs:
+        stream = run.suite, run.device.kind, run.device.model, run.timer, run.environment
+        streams[stream][run.commit.branch, run.commit.pull_request].append(run)
+    own = subject.branch, subject.pull_request
+    for branches in streams.values():
+        has_own = any(own) and any(not (run.filters or run.narrowed or run.shard) for run in branches.get(own, ()))
+        yield from [branches[own]] if has_own else branches.values()
+
+
+def standing(runs: Sequence[RunInfo], judged: Callable[[RunInfo], JudgedRun]) -> Iterator[RunInfo]:
+    """Of rivals, those that no newer one replaces. A run stays until each of its troubles has been measured again."""
+    for position, run in enumerate(runs):
+        newer = [other for other in runs[:position] if contains(other, run)]
+        if not newer or (run.status != "pass" and not _measured_again(judged(run), list(map(judged, newer)))):
+            yield run
+
+
+def _measured_again(old: JudgedRun, newer: Sequence[JudgedRun]) -> bool:
+    troubles = [finding for finding in old.verdict.findings if finding.fails]
+    troubles += [doubt for doubt in old.verdict.doubts if not doubt.muted and doubt.kind != "missing"]
+    for each in newer if troubles else ():
+        results = {result.case.id: result for result in each.run.results}
+        troubles = [one for one in troubles if not _answers(results.get(one.case.id), one, old)]
+    return not troubles
+
+
+def _answers(result: Result | None, trouble: Finding, old: JudgedRun) -> bool:
+    if trouble.kind == "missing":  # the newer run has the same baseline, so it says for itself whether that still holds
+        return result is None or result.status != "skipped" or result.cause == trouble.cause
+    if result is None or result.status == "skipped":
+        return False
+    if trouble.values is None or result.status in ("incorrect", "crashed"):
+        return True
+    return result.status == "ok" and result.timer == old.run.results[trouble.position or 0].timer
+
+
+def comparable(runs: Sequence[JudgedRun]) -> list[JudgedRun]:
+    """Of runs, newest first, all but those that had no history and have been run again where there is some."""
+    return [
+        each
+        for position, each in enumerate(runs)
+        if each.verdict.status == "fail"
+        or each.verdict.baseline
+        or not each.verdict.lacks
+        or not any(
+            other.verdict.baseline and other.run.suite == each.run.suite and contains(other.run, each.run)
+            for other in runs[:position]
+        )
+    ]

@@ -1,0 +1,112 @@
+"""Judging run files as the service judges a commit: which are the baseline, and which run goes with which."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from pathlib import Path
+
+from stridewatch.analysis.findings.accepting import accepting
+from stridewatch.analysis.findings.judge import baseline_from, judge
+from stridewatch.errors import InputError
+from stridewatch.importers.comparing import read_together, reading_notes, unit_notes
+from stridewatch.importers.reading import Reading
+from stridewatch.reports.outcome import JudgedRun, Outcome, lacking_suites, together, with_shards_counted
+from stridewatch.schema.rules import Acceptance
+from stridewatch.schema.run import Run
+from stridewatch.schema.verdict import Lack
+from stridewatch.scope import contains
+from stridewatch.shards import absent_shards, join_shards, set_of
+
+
+def judge_files(files: Sequence[Path], base_files: Sequence[Path], accepted: Sequence[Acceptance]) -> Outcome:
+    """Without `base_files`, the first of two sides in `files` is the baseline."""
+    before, after = _sides(files, base_files)
+    bases, heads = _runs(before), _runs(after)
+    flags = ["--base", str(before[0].path)] if len(before) == 1 else []
+    pairs = [(_base_of(head, bases), head) for head in heads]
+    if bases and not any(base for base, _ in pairs):  # the verdict will say why they cannot be compared
+        pairs = [(bases[-1], head) for head in heads]
+    judged = [
+        JudgedRun(head, accepting(judge(head, baseline_from(base, head) if base else None, flags=flags), accepted))
+        for base, head in pairs
+    ]
+    runs = together(with_shards_counted(judged, flags))
+    notes = [note for base, head in pairs if base for note in unit_notes(base, head)]
+    notes += reading_notes([*before, *after])
+    notes += [
+        f"{reading.path.name} holds {len(reading.runs):,} runs; the last of each suite and device was used."
+        for reading in (*before, *after)
+        if len(reading.runs) > 1 and not all(run.shard for run in reading.runs)
+    ]
+    commit = heads[0].commit
+    warnings = lacking_suites(bases, runs)
+    return Outcome(
+        commit.sha if commit else None, runs, None, list(dict.fromkeys(notes)), list(_base_lacks(bases)), warnings
+    )
+
+
+def _sides(files: Sequence[Path], base_files: Sequence[Path]) -> tuple[list[Reading], list[Reading]]:
+    given = [_files_in(path) for path in (*base_files, *files)]
+    readings = iter(read_together([path for paths in given for path in paths]))
+    parts = [[next(readings) for _ in paths] for paths in given]
+    if base_files:
+        return sum(parts[: len(base_files)], []), sum(parts[len(base_files) :], [])  # noqa: RUF017
+    sides = [parts[0]]
+    for part in parts[1:]:
+        if _are_other_shards(sides[-1], part):
+            sides[-1] += part
+        else:
+            sides.append(part)
+    if len(sides) > 2:
+        raise InputError(
+            f"compare takes one or two files, folders or sets of shards, not {len(sides)}; "
+            "for more, name each of the baseline's with --base"
+        )
+    return sides[0] if len(sides) == 2 else [], sides[-1]
+
+
+def _files_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    if found := sorted(each for pattern in ("*.json", "*.json.gz") for each in path.rglob(pattern)):
+        return found
+    raise InputError(f"the folder {path} holds no .json or .json.gz file")
+
+
+def _are_other_shards(side: Sequence[Reading], more: Sequence[Reading]) -> bool:
+    runs = [run for reading in (*side, *more) for run in reading.runs]
+    return len({run.shard for run in runs} - {None}) == len(runs) and len(set(map(set_of, runs))) == 1
+
+
+def _runs(readings: Sequence[Reading]) -> list[Run]:
+    """The last run of each stream and scope. Shards are joined where all are there."""
+    runs = [run for reading in readings for run in reading.runs]
+    sets: dict[Hashable, dict[str, Run]] = {}
+    for run in runs:
+        if run.shard:
+            sets.setdefault(set_of(run), {})[run.shard] = run
+    runs = [run for run in runs if not run.shard]
+    for shards in sets.values():
+        runs += shards.values() if absent_shards(list(shards)) else [join_shards(list(shards.values()))]
+    last = {(_place(run), run.suite, frozenset(run.filters), repr(run.narrowed), run.shard): run for run in runs}
+    return list(last.values())
+
+
+def _place(run: Run) -> tuple[str, str, str]:
+    return run.timer, run.device.model, run.environment
+
+
+def _base_of(head: Run, bases: Sequence[Run]) -> Run | None:
+    """One of its own stream; else one that has its cases, under any suite's name; else one that had them elsewhere."""
+    ids = {result.case.id for result in head.results}
+
+    def fitness(base: Run) -> tuple[bool, bool, int, bool]:
+        shared, comparable = len(ids.intersection(r.case.id for r in base.results)), _place(base) == _place(head)
+        return comparable and base.suite == head.suite, comparable and shared > 0, shared, contains(base, head)
+
+    best = max(reversed(bases), key=fitness, default=None)
+    return best if best and any(fitness(best)[:3]) else None
+
+
+def _base_lacks(bases: Sequence[Run]) -> Iterator[Lack]:
+    for key in dict.fromkeys(set_of(base) for base in bases if base.shard):
+        absent = absent_shards([base.shard for base in bases if base.shard and set_of(base) == key])
+        yield Lack(cause="shard", message=f"The baseline lacks its shard {absent[0]}; give that file too.")

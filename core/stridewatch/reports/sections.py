@@ -1,0 +1,58 @@
+"""The parts of a verdict, as every report tells them."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from stridewatch.schema.run import UNREACHED
+from stridewatch.schema.verdict import Finding, Lack, Verdict
+from stridewatch.wording import counted, sentence, times
+
+
+class Section(NamedTuple):
+    heading: str
+    tone: Literal["urgent", "welcome", "background"]
+    findings: list[Finding]
+
+
+def sections(verdict: Verdict) -> list[Section]:
+    """Those that have findings. Cases that were not measured come last, as `shortfalls` counts them."""
+    doubts = [doubt for doubt in verdict.doubts if not doubt.muted]
+    rest = [finding for finding in verdict.findings if not finding.fails and not finding.muted]
+    new = [finding for finding in rest if not finding.known]
+    every = [
+        Section("Failing", "urgent", [finding for finding in verdict.findings if finding.fails]),
+        Section("In doubt", "urgent", [doubt for doubt in doubts if doubt.kind != "missing"]),
+        Section("Fixed", "welcome", verdict.fixed),
+        Section("Improved", "welcome", [finding for finding in new if finding.kind == "improvement"]),
+        Section("Reported, failing nothing", "background", [f for f in new if f.kind != "improvement"]),
+        Section("Known: no worse than in the baseline", "background", [f for f in rest if f.known]),
+        Section("Not measured", "background", [doubt for doubt in doubts if doubt.kind == "missing"]),
+    ]
+    return [section for section in every if section.findings]
+
+
+def notes_of(verdict: Verdict) -> list[str]:
+    muted = sum(finding.muted for finding in (*verdict.findings, *verdict.doubts))
+    return [f"Muted by rules, or accepted: {counted(muted, 'finding')}."] * bool(muted) + verdict.notes
+
+
+def shortfalls(verdict: Verdict) -> Iterator[Lack]:
+    """All that keeps a verdict from being a pass, short of a failure."""
+    yield from verdict.lacks
+    doubts = [doubt for doubt in verdict.doubts if not doubt.muted]
+    if unmeasured := [doubt for doubt in doubts if doubt.kind == "missing"]:
+        cause = Counter(doubt.cause for doubt in unmeasured).most_common(1)[0][0]
+        why = next(doubt.detail or cause for doubt in unmeasured if doubt.cause == cause)
+        cases = counted(len(unmeasured), "case that the baseline measured was", "cases that the baseline measured were")
+        why = f"the run ended early ({cause})" if cause in UNREACHED else why
+        yield Lack(
+            cause="unmeasured",
+            message=sentence(f"{cases.capitalize()} skipped or left untimed", why),
+            command=verdict.rerun,
+        )
+    if large := [doubt for doubt in doubts if doubt.kind != "missing" and doubt.is_large]:
+        worst = max(doubt.ratio or 0 for doubt in large)
+        size = f"as much as {times(worst)} " if worst else ""
+        message = f"{counted(len(large), 'case').capitalize()} may be {size}worse, which is too much to pass in doubt."
+        yield Lack(cause="doubt", message=message, command=verdict.rerun)

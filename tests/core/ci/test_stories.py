@@ -1,0 +1,218 @@
+"""What a maintainer expects of the gate, with a service and without one."""
+
+import json
+
+import pytest
+
+from stridewatch.schema.fleet import NewJob
+from stridewatch.schema.project import ProjectChange
+from stridewatch.schema.rules import Rule
+from tests.builders import sha
+from tests.core.ci.stories import CHECKED, CPU, CRASHED, FRAGILE, WRONG, Filed, Served, skipped, wrong
+
+BUDGET = skipped("budget")
+RENAMED = {"suite": "bench/ops.py"}
+
+
+@pytest.fixture
+def served(project, check):
+    return Served(project, check)
+
+
+@pytest.fixture
+def filed(tmp_path, command):
+    return Filed(tmp_path, command)
+
+
+@pytest.fixture(params=["served", "filed"])
+def story(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "fields", "code"),
+    [
+        ({}, {0: skipped("reference")}, {}, 2),
+        ({}, {0: CHECKED}, {}, 2),
+        ({}, {0: BUDGET, 1: 10}, {}, 1),
+        ({0: skipped("device")}, {0: skipped("device")}, {}, 0),
+        ({0: BUDGET}, {}, {}, 0),
+        ({}, {0: {"timer": "events-warm"}}, {}, 2),
+        ({0: {"unit": "GB/s"}}, {0: BUDGET}, {}, 2),
+        ({0: WRONG}, {0: WRONG}, {"environment": "nightly"}, 2),
+        ({}, {0: WRONG}, CPU, 1),
+        ({0: wrong("stale", "wrong_output")}, {0: wrong("stale")}, {}, 0),
+        ({0: wrong("stale")}, {0: wrong("wrong_output")}, {}, 1),
+        ({0: WRONG}, {0: wrong("out_of_bounds")}, {}, 1),
+        ({0: CRASHED | {"cause": "timeout"}}, {0: CRASHED}, {}, 1),
+        ({}, {0: FRAGILE}, {}, 1),
+        ({0: FRAGILE}, {0: FRAGILE}, {}, 0),
+        ({0: WRONG}, {0: FRAGILE}, {}, 0),
+        ({}, {4: FRAGILE}, {"ops": range(5)}, 0),
+        ({0: WRONG}, {0: WRONG}, RENAMED, 0),
+        ({}, {0: 10}, RENAMED, 1),
+        ({}, {}, RENAMED | {"ops": range(3)}, 1),
+        ({}, {}, {"ops": range(3), "layouts": ["huge"]}, 1),
+        ({}, {}, {"ops": range(3), "narrowed": {"dtype": ["float16"]}}, 0),
+    ],
+)
+def test_one_pull_request(story, before, after, fields, code):
+    assert story.main(before).propose(after, **fields).check().code == code
+
+
+def test_incomplete_evidence_names_the_command_and_partial_accepts_it(story):
+    done = story.main().propose({0: BUDGET, 1: BUDGET}, filters=["op*"]).check()
+    assert done.code == 2
+    assert "Two cases that the baseline measured were skipped" in done.out
+    assert "stridewatch bench ops.py --device cuda --filter 'op*' --" in done.err
+    assert story.check("--partial").code == story.check("--partial", "--strict").code == 0
+    assert story.propose(ops=[0, 1], filters=["op0", "op1"]).check().code == 0
+
+
+def test_a_suite_that_is_split_keeps_its_cases_and_their_history(story):
+    assert story.main().propose(ops=range(3)).check().code == 1
+    assert story.propose(ops=[3], suite="new.py").check().code == 0
+    assert story.propose({3: 10}, ops=[3], suite="new.py").check().code == 1
+
+
+def test_shards_are_judged_as_one_run(story):
+    story.main().propose(ops=[0, 1], shard="1/3").propose(ops=[2], shard="3/3")
+    done = story.check()
+    assert (done.code, "Shard 2/3 is missing" in done.err, "--shard 2/3" in done.err) == (2, True, True)
+    assert story.check("--partial").code == 0
+    report = json.loads(story.propose(ops=[4], shard="2/3").check("--json").out)
+    assert [(f["kind"], f["case"]["op"]) for f in report["findings"]] == [("missing", "op3")]
+    assert [each["result_count"] for each in report["runs"]] == [4]
+    assert story.propose(ops=[3], shard="2/3").check().code == 0
+
+
+def test_a_fix_is_told(story):
+    def reference():
+        return [story.result("op1", impl="torch")]
+
+    done = story.main({0: WRONG, 1: 9}, extra=reference()).propose(extra=reference()).check("--json")
+    fixed = [(finding["kind"], finding["case"]["op"]) for finding in json.loads(done.out)["fixed"]]
+    assert (done.code, fixed) == (0, [("incorrect", "op0"), ("slower_than_reference", "op1")])
+    assert "op0 [mine] is fixed" in story.check().out
+
+
+def test_a_layout_that_was_swept_on_request_is_not_missed(story):
+    story.main(extra=[story.result("op0", layout="x=huge")], layouts=["x=huge"])
+    assert story.propose().check().code == 0
+    assert story.propose(ops=range(3)).check().code == 1
+
+
+@pytest.mark.parametrize(
+    ("last", "proposed", "code"),
+    [
+        ({"ops": [3], "filters": ["op3"]}, {"changes": {0: skipped("refused")}}, 1),
+        ({"ops": [3], "filters": ["op3"]}, {"changes": {0: BUDGET}}, 2),
+        ({"ops": [4], "filters": ["op4"]}, {}, 1),
+        ({"ops": [3], "filters": ["op2", "op3"]}, {"ops": [0, 1, 3]}, 0),
+        ({"ops": [4], "filters": ["impl=mine op4"]}, {"ops": range(4)}, 0),
+        ({"changes": {0: BUDGET}}, {"ops": [1, 2, 3]}, 1),
+        ({"changes": {0: BUDGET}}, {"changes": {0: BUDGET}}, 2),
+        ({"changes": {0: skipped("unsupported")}}, {"changes": {0: skipped("unsupported")}}, 0),
+        ({"changes": {0: skipped("unsupported")}}, {"ops": [1, 2, 3]}, 0),
+    ],
+)
+def test_what_is_expected_outlasts_a_narrow_run_of_main(served, last, proposed, code):
+    assert served.main().main(**last).propose(**proposed).check().code == code
+
+
+def test_history_goes_on_after_a_rename_on_main(served):
+    served.main({0: WRONG}, count=3).main({0: WRONG}, **RENAMED)
+    assert served.verdict.status == "pass"
+    done = served.propose({0: WRONG}, **RENAMED).check()
+    assert (done.code, done.err, served.verdict.baseline.runs) == (0, "", 4)
+
+
+def test_a_suite_that_the_commit_lacks_is_named(served):
+    done = served.main().propose(ops=[8, 9], suite="more.py").check()
+    assert (done.code, "no run of: ops.py on NVIDIA" in done.out) == (0, True)
+    assert "ops.py on" not in served.propose(**RENAMED).check().err
+
+
+def test_main_shards_become_history_as_one_run(served):
+    for shard, ops in (("1/2", [0, 1]), ("2/2", [2, 3])):
+        served.send(served.run("m", None, "main", ops=ops, shard=shard), history=True)
+    served.tip = "m"
+    assert served.check(commit="m").code == 0
+    assert served.propose(ops=[1, 2, 3]).check().code == 1
+    assert served.verdict.baseline.runs == 1
+
+
+def test_running_it_where_the_history_is_settles_a_lost_gpu(served):
+    done = served.main().propose(**CPU).check()
+    assert (done.code, "ops.py --device cuda --post" in done.err) == (2, True)
+    assert served.propose().check().code == 0
+
+
+def test_runs_are_chosen_by_model_and_environment(served):
+    served.main().propose().propose({0: WRONG}, environment="nightly").propose({0: WRONG}, **CPU)
+    assert served.check("--environment", "default", "--model", "h100").code == 0
+    assert served.check("--environment", "nightly").code == served.check("--model", "CPU").code == 1
+    assert served.check("--model", "A100").code == 2
+
+
+def test_naming_the_default_branch_settles_a_misfiled_fork_point(served):
+    done = served.main(branch="master", count=2).propose({0: 10}).check()
+    assert (done.code, "stridewatch project set --default-branch master" in done.err) == (2, True)
+    assert served.check(commit=served.tip).code == 2
+    served.project.client.change_project(ProjectChange(default_branch="master"))
+    assert served.check().code == 1
+
+
+def test_a_second_push_of_a_new_suite_passes(served):
+    served.main()
+    for commit, parent in (("a", served.tip), ("b", "a")):
+        served.send(served.run(commit, parent, "topic", ops=[8], suite="more.py"), history=False)
+    assert served.check(commit="b").code == 0
+
+
+@pytest.mark.parametrize("names_its_base", [True, False])
+def test_a_merge_clears_no_failure(served, names_its_base):
+    served.main()
+    pushes = [served.run(commit, parent, "topic", {0: 10}) for commit, parent in (("a", served.tip), ("b", "a"))]
+    for push in pushes:
+        push["commit"] |= {"base": sha(served.tip)} if names_its_base else {}
+        served.send(push, history=False)
+    for commit, parent in (("a", served.tip), ("b", "a")):
+        served.send(served.run(commit, parent, "main", {0: 10}), history=True)
+    assert [served.project.client.verdict(push["id"]).status for push in pushes] == ["fail", "fail"]
+
+
+def test_a_failure_stands_until_its_case_is_timed_again(served):
+    served.main().propose({0: 10})
+    assert served.propose({0: CHECKED}).check("--partial").code == 1
+    assert served.propose().check().code == 0
+
+
+def test_a_job_that_gave_no_run_is_made_up_for_by_a_run(served):
+    client = served.main().propose().project.client
+    job, _ = client.queue_job(NewJob(suite="more.py", repo="https://git.example/lib", commit=sha("pr")))
+    assert "--wait" in served.check().err
+    client.cancel_job(job.id)
+    done = served.check()
+    assert (done.code, "stridewatch queue more.py --repo https://git.example/lib --commit" in done.err) == (2, True)
+    assert served.check("--partial").code == served.check("--suite", "ops.py").code == 0
+    assert served.propose(ops=[8], suite="more.py").check().code == 0
+
+
+def test_a_rule_reaches_every_run_of_a_commit(served):
+    served.main().propose({0: 10}, ops=[0], filters=["op0"]).propose(ops=[1], filters=["op1"])
+    served.project.client.add_rule(Rule(pattern="op0", mute=True))
+    assert served.check().code == 0
+
+
+def test_accepted_findings_pass_and_worse_ones_do_not(story, command, tmp_path):
+    story.main().propose({0: wrong("stale"), 1: 2})
+    source = [story.last["id"]] if isinstance(story, Served) else [story.base, story.head]
+    assert "Accepted two findings" in command("accept", *source).out
+    assert story.check().code == 0
+    assert "nothing to accept" in command("accept", *source).out
+    assert story.propose({0: wrong("stale", "wrong_output"), 1: 2}).check().code == 1
+    assert story.propose({0: wrong("stale"), 1: 4}).check().code == 1
+    (tmp_path / "stridewatch.toml").write_text("[[accept]\n")
+    done = story.check()
+    assert (done.code, "line 1" in done.err) == (2, True)
