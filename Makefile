@@ -2,10 +2,7 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 
-# The tests start hundreds of processes, and each would otherwise compile the source again.
-unexport PYTHONDONTWRITEBYTECODE
-
-.PHONY: demo test quick lint
+.PHONY: demo test lint
 
 demo: .venv/installed
 	@exec $(BIN)/python examples/demo.py

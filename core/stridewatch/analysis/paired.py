@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from stridewatch.analysis.gate.assessing import MIN_CHANGE
+from stridewatch.analysis.measurements.points import level_of
 
 LOOKS = (4, 8, 12, 16, 24, 32)
 FALSE_ALARMS = 0.01  # for a whole comparison, over all its cases and looks
@@ -38,9 +39,8 @@ def default_threshold(device: str) -> float:
 
 
 def process_time(samples: Sequence[float]) -> float:
-    """The mean of the middle half: as robust as a median, and finer than the timer's tick."""
-    cut = len(samples) // 4
-    return float(np.mean(sorted(samples)[cut : len(samples) - cut]))
+    """The level that the gate compares, so that measuring in pairs asks the same question."""
+    return float(level_of(np.sort(np.array([samples], np.float64)))[0])
 
 
 def estimate_change(base: Sequence[float], head: Sequence[float], threshold: float, cases: int = 1) -> Estimate:

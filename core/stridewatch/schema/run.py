@@ -62,6 +62,8 @@ def check_measurable(result: "Result") -> None:
         raise ValueError(f"unit: {result.unit!r} does not tell which way is better; set `better`")
     if parsed.canonical == TIME and min(result.samples) < 0:
         raise ValueError("samples: a time cannot be negative")
+    if parsed.canonical == TIME and any(min(samples) < 0 for samples in result.retimes):
+        raise ValueError("retimes: a time cannot be negative")
 
 
 class Commit(Request):
@@ -119,6 +121,11 @@ class Result(Request):
     unit: Annotated[str, Field(max_length=255, pattern=r"^[^\x00]*$")] | None = None
     better: Better | None = Field(None, description="Needed where the unit does not tell.")
     samples: list[Number] = Field(default_factory=list, max_length=MAX_SAMPLES, fail_fast=True)
+    retimes: list[Annotated[list[Number], Field(min_length=1, max_length=MAX_SAMPLES, fail_fast=True)]] = Field(
+        default_factory=list,
+        max_length=10,
+        description="Samples from each fresh process that timed it again. They decide the verdict, and are no history.",
+    )
     timer: Label | None = Field(None, description="Set where this result fell back from the run's timer.")
     process: Annotated[int, Field(ge=0, lt=2**16)] = Field(0, description="Which worker process timed it.")
     bytes: Count | None = None

@@ -38,7 +38,8 @@ def test_one_tick_of_the_timer_is_no_change_however_well_the_pairs_agree():
 
 
 def test_a_process_time_ignores_stalls_and_falls_between_ticks():
-    assert process_time([5.0] * 5 + [5.032] * 5 + [90.0, 1.0]) == pytest.approx(5.016)
+    assert process_time([5.0] * 5 + [5.032] * 5 + [90.0, 1.0]) == pytest.approx(5.0046, abs=1e-4)
+    assert process_time([5.0] * 15 + [50.0] * 5) > 8
 
 
 @given(st.lists(st.tuples(st.floats(1, 1e4), st.floats(0.5, 2)), min_size=4, max_size=32))

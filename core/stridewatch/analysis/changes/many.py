@@ -1,53 +1,62 @@
-"""Change points in all the series of a history, which knows their cards and processes."""
+"""Change points in all the series of a history, which knows their cards."""
 
-import math
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stridewatch.analysis.changes.single import Change, find_changes
-from stridewatch.analysis.changes.stretches import SHORTEST
-from stridewatch.analysis.gate.cards import Cards
-from stridewatch.analysis.gate.model import fit
-from stridewatch.analysis.measurements.arrays import Floats, column_quantile, log_scale
-from stridewatch.analysis.measurements.priors import GPU, Machine, prior_noise
+from stridewatch.analysis.changes.single import Change, Tuning, find_changes
+from stridewatch.analysis.changes.steps import SHORTEST
+from stridewatch.analysis.gate.cards import card_effects, numbered
+from stridewatch.analysis.gate.levels import gaps_first, learn_noise, lone_outliers, since_last_step
+from stridewatch.analysis.measurements.arrays import Floats, Ints, linear_size, log_scale
+from stridewatch.analysis.measurements.priors import GPU, WORST_CARD, Machine, prior_noise
 
 if TYPE_CHECKING:  # `detect` starts without pydantic
     from stridewatch.analysis.measurements.history import History
 
-# Thousands of series are looked at again after every run, so a change needs more evidence than in one series.
-_CAUTION = 1.4
-_OFFSET_RUNS = 10
+# In standard errors. Thousands of series are looked at again after every run, so chance makes many a smaller step.
+_CLEAR_STEP = 6.0
+_NEAR = 5  # runs; a small step is placed no better than this
 
 
 def detect_many(history: "History", min_change: float = 0.01, *, machine: Machine = GPU) -> dict[int, list[Change]]:
-    """The changes of each column that has any, by row. `machine` says how far cards are assumed to differ."""
+    """The changes of each column that has any, by row. `machine` says how noisy a series is assumed to be."""
     points = history.points
     if len(points) < 2 * SHORTEST or not points.size:
         return {}
-    cards, levels = Cards([run.card for run in history.runs]), np.ascontiguousarray(points["level"])
-    prior = prior_noise(column_quantile(levels[-20:]), np.zeros(levels.shape[1]), machine)
-    model = fit(log_scale(levels), cards, points["process"], prior, np.zeros(levels.shape[1], np.intp))
-    moved = model.level.max(axis=0) - model.level.min(axis=0) > math.log1p(min_change) / 2
-    # Where most runs get a card of their own, a card's effect cannot be learned, and is left in as noise.
-    card_effect = model.card_effect * (len(cards) <= len(points) / 2)
-    found = {}
-    for column in np.flatnonzero(moved).tolist():
-        level, offset = levels[:, column].astype(np.float64), model.offsets.added[:, column]
-        changes = find_changes(level, min_change, card_effect[cards.of_row, column], _CAUTION)
-        if changes := [change for change in changes if not _is_offset(change, offset)]:
+    rows, cards = gaps_first(points["level"]), numbered([run.card for run in history.runs])
+    levels = np.take_along_axis(points["level"], rows, axis=0)
+    costs = log_scale(levels, linear_size(levels))
+    effects = card_effects(costs, cards[rows])
+    costs -= effects
+    noise, _ = learn_noise(costs, prior_noise(levels[-1], np.zeros(levels.shape[1]), machine))
+    # The gate's quick test picks out the few series that are worth the segmenter's time.
+    usable = ~np.isnan(costs) & ~lone_outliers(costs, noise)
+    found, handovers = {}, _handovers(cards)
+    for column in np.flatnonzero((since_last_step(costs, usable, noise, _CLEAR_STEP) != usable).any(axis=0)).tolist():
+        level, effect = points["level"][:, column].astype(np.float64), np.zeros(len(points))
+        effect[rows[:, column]] = effects[:, column]
+        changes = find_changes(level, min_change, Tuning(), effect)
+        if changes := [change for change in changes if not _is_another_card(change, handovers)]:
             scale = _median_over_level(points["value"][:, column], level)
             found[column] = [replace(c, before=c.before * scale, after=c.after * scale) for c in changes]
     return found
 
 
-def _is_offset(change: Change, offset: Floats) -> bool:
-    """Whether the last few processes happened to add this much to all their cases. Many in a row would not."""
-    if len(offset) - change.start >= _OFFSET_RUNS or min(change.before, change.after) <= 0:
-        return False
-    added = float(offset[change.index :].mean() - offset[: change.start].mean())
-    return added / math.log(change.after / change.before) > 0.5
+def _handovers(cards: Ints) -> list[int]:
+    """The rows from which no earlier card is used again, after several runs on one. No card saw both sides of these."""
+    switches = (np.flatnonzero(np.diff(cards)) + 1).tolist()
+    return [
+        row
+        for row in switches
+        if row > 1 and cards[row - 2] == cards[row - 1] and cards[:row].max() < cards[row:].min()
+    ]
+
+
+def _is_another_card(change: Change, handovers: list[int]) -> bool:
+    small = abs(change.after - change.before) < WORST_CARD * abs(change.before)
+    return small and any(abs(change.index - row) <= _NEAR for row in handovers)
 
 
 def _median_over_level(values: Floats, levels: Floats) -> float:

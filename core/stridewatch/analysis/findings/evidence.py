@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from stridewatch.analysis.findings.families import Membership, membership_of
-from stridewatch.analysis.gate.assessing import MIN_CHANGE, Assessment, Subject
-from stridewatch.analysis.gate.batches import assess_in_batches
+from stridewatch.analysis.gate.assessing import MIN_CHANGE, Assessment, Subject, assess
 from stridewatch.analysis.measurements.arrays import Floats, Mask, last_row
 from stridewatch.analysis.measurements.history import Baseline
-from stridewatch.analysis.measurements.points import STATUSES, Points, absent_points, has_status
+from stridewatch.analysis.measurements.points import STATUSES, Points, absent_points, has_status, summarize_retimes
 from stridewatch.analysis.measurements.priors import machine_of
 from stridewatch.analysis.measurements.software import describe_changes
 from stridewatch.patterns import parse_pattern
@@ -103,8 +102,18 @@ class Evidence:
         if self.rules:
             thresholds[:] = [self.threshold("regression", result.case, 1 + MIN_CHANGE) for result in self.run.results]
         timed = np.array([unit == TIME for unit in self.units])
-        subject = Subject(self.points, self.run.device.uuid, machine_of(self.run), self.sign, timed, np.log(thresholds))
-        return assess_in_batches(self.baseline.history, subject, self.baseline.ref.relation != "by_time")
+        mutes = [parse_pattern(rule.pattern) for rule in self.rules if rule.mute and rule.kind in (None, "regression")]
+        subject = Subject(
+            points=self.points,
+            retimes=summarize_retimes(self.run.results),
+            card=self.run.device.uuid,
+            machine=machine_of(self.run),
+            sign=self.sign,
+            timed=timed,
+            min_change=np.log(thresholds),
+            muted=np.array([any(mute.matches(result.case) for mute in mutes) for result in self.run.results]),
+        )
+        return assess(self.baseline.history, subject, self.baseline.ref.relation != "by_time")
 
     @property
     def baseline_sha(self) -> str | None:

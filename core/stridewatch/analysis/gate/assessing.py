@@ -1,30 +1,27 @@
-"""Judge each result of a run against the level of its series at the baseline."""
+"""Judge each result of a run against what its history expects.
 
-from dataclasses import dataclass, replace
+Whether a run fails, or is in doubt, is whether some result lies beyond a limit that history alone has set. So a worse
+result never makes a verdict kinder.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
-from stridewatch.analysis.gate.cards import Cards
 from stridewatch.analysis.gate.expectation import Expectation, expect
-from stridewatch.analysis.gate.last_runs import level_before_lone_run, worst_of_last_runs
-from stridewatch.analysis.gate.limits import Uncertainty, shared_limit
-from stridewatch.analysis.gate.model import Model, fit
-from stridewatch.analysis.gate.outliers import count_rises, like_earlier_spikes
-from stridewatch.analysis.gate.scatter import allow_for_scatter
-from stridewatch.analysis.measurements.arrays import Floats, Mask, column_quantile, log_scale
+from stridewatch.analysis.gate.offsets import offsets_of
+from stridewatch.analysis.measurements.arrays import Floats, Ints, Mask, log_scale
 from stridewatch.analysis.measurements.history import History
 from stridewatch.analysis.measurements.points import Points
-from stridewatch.analysis.measurements.priors import Machine, prior_noise
+from stridewatch.analysis.measurements.priors import USUAL_CARD, WORST_CARD, Machine
 
 MIN_CHANGE = 0.01
-# The chance, for a whole run of unchanged code, that noise alone makes a failure, and a doubt.
-FAIL_CHANCE = 0.007
-DOUBT_CHANCE = 0.06
-
-_LARGEST_OUTLIER = np.log(1.5)
-_HUGE = np.log(3)
-_HABITUAL = 4  # rises
-_FEWEST_FOR_SHARED = 8  # series
+RETIMES = 3  # a suspect that is as slow in this many fresh processes is no outlier
+_SUSPECT_CHANCE = 0.05  # that normal noise makes a suspect, in a whole run of unchanged code
+_FEWEST_CASES = 30  # a smaller run, such as one that repeats a finding, is held to the same limits
+# However short the history and large the run, this many standard deviations make a suspect, and a failure.
+_ALWAYS_SUSPECT, _ALWAYS_SURE = 6.0, 10.0
 
 
 @dataclass(frozen=True)
@@ -37,14 +34,17 @@ class Subject:
     sign: Floats  # 1 where lower is better, -1 where higher is, NaN where it is not judged
     timed: Mask
     min_change: Floats  # on the log scale
+    retimes: Points  # what fresh processes measured: a row a process, and none where nothing was measured again
+    muted: Mask
 
 
 @dataclass(frozen=True)
 class Assessment:
     """Changes are on the log scale, and above 0 is worse."""
 
+    judged: Points  # the first measurement, or the best of the later ones
     compared: Mask
-    logarithmic: Mask  # false where the series reaches 0, so that `change` is a share of its usual size
+    logarithmic: Mask  # false where the series reaches 0, so that `change` is no log ratio
     change: Floats
     margin: Floats  # half the 95% interval of `change`
     before: Floats  # the usual value at the baseline, in the series' unit
@@ -55,128 +55,57 @@ class Assessment:
 
 
 @dataclass(frozen=True)
-class _Comparison:
-    """A run beside its history, with worse above 0. Negated, it finds improvements."""
+class Limits:
+    """How far from the expected cost each series may read."""
 
-    model: Model
-    history: Floats
-    counted: Mask  # the cells that count as a level: kept, and not from before an accepted change
-    deviation: Floats
-    change: Floats  # `deviation` less the process's offset
-    uncertainty: Uncertainty
-    min_change: Floats
-    tests: int
-
-    def __neg__(self) -> "_Comparison":
-        return replace(self, history=-self.history, deviation=-self.deviation, change=-self.change)
+    spread: Floats  # one standard deviation of that difference
+    suspect: Floats
+    sure: Floats
+    blamed: Floats  # beyond this and its process's offset, it is named in a run that has failed
 
 
-@dataclass(frozen=True)
-class _Outcome:
-    sure: Mask
-    doubtful: Mask
-    shift: Floats  # how far above the expected level the baseline turned out to be
-    uncertainty: Uncertainty
-
-
-def fail_chance(tests: int) -> float:
-    """Each series' share. A small run does not spend the whole, as real tails are heavier than the model's."""
-    return FAIL_CHANCE / max(tests, 12)
-
-
-def assess(history: History, subject: Subject, fork_point_known: bool = True, batches: int = 1) -> Assessment:
-    """Where these series are one of several like `batches` of a run, they get their share of its chances."""
-    earlier, now = history.points, subject.points
-    levels = np.vstack([earlier["level"], now["level"]])
-    costs = log_scale(levels) * subject.sign.astype(np.float32)
-    usual_error = column_quantile(earlier["error"])
-    error = np.fmax(usual_error, now["error"]) if len(earlier) < 3 else usual_error
-    prior = prior_noise(column_quantile(levels), error, subject.machine, subject.timed)
-    model = fit(costs[:-1], Cards([run.card for run in history.runs]), earlier["process"], prior, history.since)
-    expected = expect(model, prior, subject.card)
-    comparison = _compare(model, expected, history, subject, costs[-1], usual_error)
-    comparison = replace(comparison, tests=comparison.tests * batches)
-
-    worse, better = _weigh(comparison, fork_point_known), _weigh(-comparison, fork_point_known)
-    slower = worse.sure | (_shared_slowdown(comparison, worse.shift, batches) & fork_point_known)
-    shift = np.where(comparison.change > 0, worse.shift, -better.shift)
-    logarithmic = np.count_nonzero(levels <= 0, axis=0) == 0
-    before = column_quantile(np.where(expected.rows, earlier["value"], np.nan))
-    return Assessment(
-        compared=~np.isnan(comparison.change),
-        logarithmic=logarithmic,
-        change=comparison.change - shift,
-        margin=worse.uncertainty.limit(0.025, sure=False),
-        before=before * np.exp(np.where(logarithmic, shift * subject.sign, 0)),
-        slower=slower,
-        doubtful=worse.doubtful & ~slower,
-        faster=better.sure,
-        new_card=expected.new_card,
+def limits_of(expected: Expectation, machine: Machine, cases: int, retimes: Ints | int = 0) -> Limits:
+    choices, choice = np.unique(expected.freedom, return_inverse=True)
+    reach = np.minimum(-stdtrit(choices, _SUSPECT_CHANCE / max(cases, _FEWEST_CASES)), _ALWAYS_SUSPECT)[choice]
+    # Processes that follow each other share the machine's state, so measuring again removes only half the variance.
+    spread = expected.noise * np.sqrt(np.where(retimes, 0.5, 1) + 1 / np.maximum(expected.runs, 1))
+    normal = reach * spread
+    outlier = np.maximum(np.minimum(machine.outliers * reach, _ALWAYS_SURE) * spread, machine.swings * expected.swing)
+    usual_card, worst_card = (expected.new_card * (expected.card_range + card) for card in (USUAL_CARD, WORST_CARD))
+    return Limits(
+        spread=spread,
+        suspect=np.minimum(normal + usual_card, np.log(machine.always_suspect)),
+        sure=np.where(retimes >= RETIMES, normal, outlier) + worst_card,
+        blamed=normal * expected.own_share + worst_card,
     )
 
 
-def _compare(
-    model: Model, expected: Expectation, history: History, subject: Subject, costs: Floats, usual_error: Floats
-) -> _Comparison:
-    accepted = np.arange(len(history.runs))[:, None] >= history.since
-    counted = model.kept & accepted
-    deviation = np.where(counted.any(axis=0), costs - expected.level, np.nan)
-    offset, offset_variance = model.offsets.of_run(deviation, subject.points["process"])
-    scatter = np.nan_to_num(np.maximum(subject.points["error"] ** 2 - (1.5 * usual_error) ** 2, 0))
-    uncertainty = replace(expected.uncertainty, extra=offset_variance + scatter)
-    # A series whose noise is far under its threshold cannot raise a false alarm, so it costs the others nothing.
-    at_risk = ~np.isnan(deviation) & (uncertainty.limit(1e-5, sure=True) > subject.min_change)
-    earlier = np.where(accepted, expected.history, np.nan)
-    tests = max(int(at_risk.sum()), 1)
-    return _Comparison(model, earlier, counted, deviation, deviation - offset, uncertainty, subject.min_change, tests)
+def assess(history: History, subject: Subject, fork_point_known: bool = True) -> Assessment:
+    expected = expect(history, subject.card, subject.machine, subject.sign, subject.timed, fork_point_known)
+    measured = np.vstack([subject.points, subject.retimes])
+    costs = log_scale(measured["level"], expected.size) * subject.sign
+    retimes = np.count_nonzero(~np.isnan(costs[1:]), axis=0)
+    # A first measurement that was picked for being slow has no say. Interference only ever slows a process.
+    costs[0, retimes > 0] = np.nan
+    best = np.nan_to_num(costs, nan=np.inf).argmin(axis=0), np.arange(len(retimes))
+    change, excess = costs[best] - expected.cost, costs[best] - expected.worst
 
-
-def _weigh(comparison: _Comparison, fork_point_known: bool) -> _Outcome:
-    """Which series are surely worse than the baseline, and which may be."""
-    model, history, change = comparison.model, comparison.history, comparison.change
-    # An offset that clears a case counts in full. One that accuses it counts half, as a process may spare some cases.
-    cautious = np.minimum(change, (change + comparison.deviation) / 2)
-    uncertainty = allow_for_scatter(comparison.uncertainty, cautious)
-    noise = uncertainty.typical_noise()
-    last_runs = worst_of_last_runs(history, model.current, noise, uncertainty.runs)
-    uncertainty = replace(uncertainty, runs=last_runs.runs)
-    sure_limit = np.maximum(uncertainty.limit(fail_chance(comparison.tests), sure=True), comparison.min_change)
-    doubt_limit = np.maximum(uncertainty.limit(DOUBT_CHANCE / comparison.tests, sure=False), comparison.min_change)
-    excess = cautious - last_runs.shift
-    # Other cases getting faster can pass for an offset, so the case must have moved in itself too.
-    moved = comparison.deviation > comparison.min_change / 2
-    sure, suspect = moved & (excess > sure_limit), moved & (excess > doubt_limit)
-
-    earlier = level_before_lone_run(history, model.stretch, model.current, comparison.counted)
-    sure &= change - earlier > sure_limit
-    suspect &= (change - earlier > doubt_limit) | (earlier > _LARGEST_OUTLIER)
-    suspect |= (change - earlier > sure_limit) & (-change > sure_limit)
-    if not fork_point_known:
-        sure &= change - _highest(history, comparison.counted) > comparison.min_change
-    if suspect.any():
-        rises = count_rises(history, change, suspect)
-        # Two or three of these are likelier a mistake that keeps coming back than a habit of the card.
-        huge = (change > _HUGE) & ~uncertainty.prior.erratic
-        sure &= rises < np.where(uncertainty.prior.erratic, 1, np.where(huge, _HABITUAL, 2))
-        sure &= ~like_earlier_spikes(history, noise, change, sure)
-        suspect &= (rises < _HABITUAL) | huge
-    return _Outcome(sure, suspect & ~sure, np.where(change < 0, earlier, last_runs.shift), uncertainty)
-
-
-def _highest(history: Floats, counted: Mask) -> Floats:
-    highest: Floats = np.where(counted, history, 0).max(axis=0)
-    return highest
-
-
-def _shared_slowdown(comparison: _Comparison, shift: Floats, batches: int) -> Mask:
-    """The series that took part in a slowdown of most of the run, though each alone may be within its noise."""
-    columns = ~np.isnan(comparison.deviation)
-    if columns.sum() < _FEWEST_FOR_SHARED:
-        return np.zeros(len(columns), bool)
-    slowdown = comparison.deviation - shift
-    median = float(np.median(slowdown[columns]))
-    if median < MIN_CHANGE:
-        return np.zeros(len(columns), bool)
-    earlier = column_quantile((comparison.history + comparison.model.offsets.added)[:, columns].T)
-    limit = shared_limit(earlier[~np.isnan(earlier)], comparison.uncertainty, columns, fail_chance(1) / batches)
-    return (slowdown > np.maximum(median / 2, comparison.min_change)) & (median > limit)
+    limits = limits_of(expected, subject.machine, int(np.count_nonzero(expected.runs)), retimes)
+    sure = np.maximum(limits.sure, subject.min_change)
+    slower = excess > sure
+    if (slower & ~subject.muted).any():
+        # The run fails already. Which other cases share the blame shows more sharply with the offset taken out.
+        offset = expected.loading * offsets_of((costs[0] - expected.cost) / limits.spread, subject.points["process"])
+        slower |= (retimes == 0) & (excess > subject.min_change) & (excess - offset * limits.spread > limits.blamed)
+    return Assessment(
+        judged=measured[best],
+        compared=~np.isnan(change),
+        logarithmic=np.isnan(expected.size) & (measured["level"][best] > 0),
+        change=change,
+        margin=2 * limits.spread + expected.new_card * USUAL_CARD,
+        before=expected.value,
+        slower=slower,
+        doubtful=~slower & (change > np.maximum(limits.suspect, subject.min_change)),
+        faster=expected.best - costs[0] > sure,
+        new_card=expected.new_card,
+    )

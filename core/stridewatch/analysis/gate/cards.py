@@ -1,31 +1,38 @@
-"""Which rows of a history ran on which card."""
+"""How much slower each card runs each series than the others do."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from stridewatch.analysis.measurements.arrays import Floats, running_sum
+from stridewatch.analysis.measurements.arrays import Floats, Ints, column_median
+
+_SWEEPS = 3
 
 
-class Cards:
-    """Cards are numbered in order of first use. Runs that name no card count as one."""
+def numbered(names: Sequence[Hashable]) -> Ints:
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int32)
 
-    def __init__(self, names: Sequence[str | None]) -> None:
-        self.numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
-        self.of_row = np.array([self.numbers[name] for name in names], np.intp)
-        self.order = np.argsort(self.of_row, kind="stable")
-        self.rows = np.split(self.order, np.cumsum(np.bincount(self.of_row))[:-1])
 
-    def __len__(self) -> int:
-        return len(self.rows)
+def card_effects(costs: Floats, cards: Ints) -> Floats:
+    """What its card added to each cell. `cards` numbers the card of each cell, and gaps may only lead a column.
 
-    def sums(self, matrix: Floats) -> Floats:
-        """Column sums, with a row a card."""
-        return np.stack([matrix[rows].sum(axis=0) for rows in self.rows])
-
-    def running_sums(self, matrix: Floats) -> Floats:
-        """For each cell, the sum of its column so far on the same card."""
-        total = np.empty_like(matrix)
-        for rows in self.rows:
-            total[rows] = running_sum(matrix[rows])
-        return total
+    An effect is the median jump at the switches to and from a card, so a step between two of them changes nothing.
+    A card that was never left and come back to has none: its one switch may as well be a change of the code.
+    """
+    effects = np.zeros_like(costs)
+    switched = (cards[1:] != cards[:-1]) & ~np.isnan(costs[:-1])
+    returning = []
+    for card in np.unique(cards[1:][switched]):
+        on_card = (cards == card) & ~np.isnan(costs)
+        arrives, leaves = switched & on_card[1:], switched & on_card[:-1]
+        returns = (arrives & np.logical_or.accumulate(leaves)).any(axis=0)
+        if returns.any():
+            rows = np.flatnonzero((arrives | leaves).any(axis=1))
+            direction = np.select([arrives[rows], leaves[rows]], [1, -1], np.nan).astype(costs.dtype)
+            returning.append((on_card & returns, rows, direction))
+    for _ in range(_SWEEPS):
+        for cells, rows, direction in returning:
+            jumps = (costs[rows + 1] - effects[rows + 1]) - (costs[rows] - effects[rows])
+            np.add(effects, column_median(jumps * direction), out=effects, where=cells)
+    return effects

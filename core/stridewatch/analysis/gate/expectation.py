@@ -1,47 +1,106 @@
-"""What each series should read in the next run, on a given card."""
+"""What each series should read in the next run. It rests on history alone, so no result can move its own limit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
-from stridewatch.analysis.gate.limits import Uncertainty
-from stridewatch.analysis.gate.model import Model
-from stridewatch.analysis.measurements.arrays import Floats, Mask, column_mean, last_row
-from stridewatch.analysis.measurements.priors import Prior
+from stridewatch.analysis.gate.cards import card_effects, numbered
+from stridewatch.analysis.gate.levels import (
+    OUTLIER,
+    gaps_first,
+    habitual_swing,
+    learn_noise,
+    lone_outliers,
+    since_last_step,
+)
+from stridewatch.analysis.gate.offsets import fit_offsets
+from stridewatch.analysis.measurements.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    column_mean,
+    column_median,
+    linear_size,
+    log_scale,
+)
+from stridewatch.analysis.measurements.history import History
+from stridewatch.analysis.measurements.priors import Machine, prior_noise
 
-_TAILS = np.array([np.inf, 6, 4])  # by whether heavy tails are assumed, seen, or both
-_MANY_CARDS = 12  # past this many, the spread of the cards that were seen takes over from the assumed one
+MOST_CELLS = 160_000  # fitted at once, which bounds the memory
 
 
 @dataclass(frozen=True)
 class Expectation:
-    level: Floats
-    uncertainty: Uncertainty
-    rows: Mask  # the runs that the level rests on
-    new_card: Mask  # the card has no run since the last change
-    history: Floats  # each earlier cost less `level`, as this card would have read it with no offset
+    """Arrays have an entry a series. A cost is a level on the log scale, signed so that more is worse."""
+
+    size: Floats  # NaN, or for a series that reaches 0 and so has no log, the size that its costs are shares of
+    cost: Floats  # the mean since the last step, on the same card where that has a run; NaN with no history
+    value: Floats  # the median of the same runs, in the series' unit
+    runs: Ints  # how many they are
+    since: Ints  # the row of the first run since the last step
+    noise: Floats  # the standard deviation of one run
+    freedom: Floats  # the degrees of freedom of `noise`
+    swing: Floats  # how far it has habitually gone up and come back
+    new_card: Mask  # the card has no run since the last step
+    card_range: Floats  # how far the cards that were seen lie to either side of their middle
+    best: Floats  # the baseline may really stand anywhere from this cost
+    worst: Floats  # to this one
+    loading: Floats  # how it follows the offset of a process
+    own_share: Floats  # the share of `noise` that the offset leaves
 
 
-def expect(model: Model, prior: Prior, card: str | None) -> Expectation:
-    number, used = model.cards.numbers.get(card), model.card_runs > 0
-    own_rows = model.kept & (model.cards.of_row == number)[:, None]
-    new_card = ~(model.current & own_rows).any(axis=0)
-    rows = model.current & (new_card | own_rows)
-    average = column_mean(model.card_effect, used)
-    effect = average if number is None else np.where(used[number], model.card_effect[number], average)
-    level = column_mean(model.level, model.current)
+def expect(
+    history: History, card: str | None, machine: Machine, sign: Floats, timed: Mask, fork_point_known: bool = True
+) -> Expectation:
+    width = max(MOST_CELLS // len(history.runs), 1)
+    batches = []
+    for columns in (slice(start, start + width) for start in range(0, len(sign), width)):
+        some = History(history.runs, history.points[:, columns], history.since[columns])
+        batches.append(_expect(some, card, machine, sign[columns], timed[columns], fork_point_known))
+    return Expectation(*(np.concatenate([getattr(each, f.name) for each in batches]) for f in fields(Expectation)))
 
-    cards = np.maximum(used.sum(axis=0), 1)
-    seen = column_mean((model.card_effect - average) ** 2, used) * (cards + 1) / np.maximum(cards - 1, 1)
-    assumed = np.minimum(_MANY_CARDS / cards, 1)
-    usual, worst = (new_card * np.maximum(seen, assumed * spread**2) for spread in (prior.card.usual, prior.card.worst))
-    runs = np.maximum(rows.sum(axis=0), 1).astype(np.float64)
-    tails = _TAILS[prior.erratic + int(model.heavy_tails)]
-    uncertainty = Uncertainty(prior, model.noise, model.freedom, tails, runs, np.zeros(len(runs)), usual, worst)
 
-    # A change that landed just as a card came into use was fitted as that card's effect. Count it as a change too.
-    first_rows = np.array([card_rows[0] for card_rows in model.cards.rows])[:, None]
-    unanchored = np.where(own_rows.any(axis=0), first_rows > last_row(own_rows), model.card_runs <= 2)
-    doubted = unanchored * (model.card_effect - effect)
-    history = model.residual - model.offsets.added + (model.level - level) + doubted[model.cards.of_row]
-    return Expectation(level + effect, uncertainty, rows, new_card, history)
+def _expect(
+    history: History, card: str | None, machine: Machine, sign: Floats, timed: Mask, fork_point_known: bool
+) -> Expectation:
+    rows = gaps_first(history.points["level"])
+    levels, values = (np.take_along_axis(history.points[name], rows, axis=0) for name in ("level", "value"))
+    size = linear_size(levels)
+    costs = log_scale(levels, size) * sign.astype(np.float32)
+    cards = numbered([card, *(run.card for run in history.runs)])[1:][rows]  # 0 is the judged card
+    effects = card_effects(costs, cards)
+    adjusted = costs - effects
+
+    prior = prior_noise(levels[-1], column_median(history.points["error"]), machine, timed)
+    noise, freedom = learn_noise(adjusted, prior)
+    usable = ~np.isnan(costs) & (rows >= history.since) & ~lone_outliers(adjusted, noise)
+    if len(rows) > 1:  # the same code ran faster just before, so it was the machine that was slow
+        commits = numbered([run.sha or row for row, run in enumerate(history.runs)])[rows[-2:]]
+        usable[-1] &= ~(usable[-2] & (commits[0] == commits[1]) & (adjusted[-1] - adjusted[-2] > OUTLIER * noise))
+    current = since_last_step(adjusted, usable, noise)
+    new_card = ~(current & (cards == 0)).any(axis=0)
+    counted = current & (new_card | (cards == 0))
+    cost = np.where(counted.any(axis=0), column_mean(costs, counted), np.nan)
+
+    # A level that only one run has seen may be an outlier, and with no fork point any level may be the baseline.
+    earlier = usable & ~current
+    if fork_point_known:
+        earlier &= (current.sum(axis=0) == 1) & (np.cumsum(earlier[::-1], axis=0)[::-1] == 1)
+    rivals = np.where(earlier, adjusted - column_mean(adjusted, current), 0)
+    loading, own_share = fit_offsets(np.diff(adjusted, axis=0) / (2**0.5 * noise))
+    return Expectation(
+        size=size,
+        cost=cost,
+        value=column_median(np.where(counted, values, np.nan)),
+        runs=counted.sum(axis=0),
+        since=np.take_along_axis(rows, current.argmax(axis=0)[None], axis=0)[0],
+        noise=noise,
+        freedom=freedom,
+        swing=habitual_swing(adjusted),
+        new_card=new_card,
+        card_range=np.ptp(effects, axis=0) / 2,
+        best=cost + rivals.min(axis=0),
+        worst=cost + rivals.max(axis=0),
+        loading=loading,
+        own_share=own_share,
+    )

@@ -26,8 +26,7 @@ def compare_points(base: Points, head: Points, higher_is_better: Mask, *, machin
     higher_is_better = np.asarray(higher_is_better, bool)
     ratio = cost_ratio(base["value"], head["value"], higher_is_better)
     base_noise, head_noise = (
-        prior_noise(points["value"], points["error"], machine, ~higher_is_better).process.usual
-        for points in (base, head)
+        prior_noise(points["value"], points["error"], machine, ~higher_is_better) for points in (base, head)
     )
     reach = np.exp(_Z95 * np.hypot(base_noise, head_noise))
     return Effects(ratio, ratio / reach, ratio * reach)

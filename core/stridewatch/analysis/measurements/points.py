@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, zip_longest
 from typing import get_args
 
 import numpy as np
@@ -25,6 +25,8 @@ POINT = np.dtype(
 STATUSES: tuple[Status, ...] = get_args(Status)
 ABSENT = 255
 _ERROR_OF_FENCED = 1.4  # what trimming costs, for normal samples
+_MOST_CALLS = 0.85  # the slowest beyond these are put down to interference
+_ORDINARY_SKEW = 0.1  # the mean of those calls lies up to this far above the level in an ordinary kernel
 _LARGEST = float(np.finfo(np.float32).max)
 
 Points = NDArray[np.void]
@@ -45,22 +47,33 @@ def has_status(points: Points, *statuses: Status) -> NDArray[np.bool_]:
 
 def summarize(results: Sequence[Result]) -> Points:
     """One point a result, in order."""
-    points = absent_points(len(results))
+    points = _points(results, [result.samples for result in results])
     points["process"] = [result.process for result in results]
     points["status"] = [STATUSES.index(result.status) for result in results]
+    return points
+
+
+def summarize_retimes(results: Sequence[Result]) -> Points:
+    """A row for each time that results were measured again, with gaps for those that were not."""
+    rows = zip_longest(*(result.retimes for result in results), fillvalue=())
+    return np.array([_points(results, row) for row in rows], POINT).reshape(-1, len(results))
+
+
+def _points(results: Sequence[Result], samples: Sequence[Sequence[float]]) -> Points:
+    points = absent_points(len(results))
     batches: defaultdict[tuple[int, str, str | None], list[int]] = defaultdict(list)
-    for position, result in enumerate(results):
-        if result.status == "ok":
-            batches[len(result.samples), result.unit or "", result.better].append(position)
+    for position, (result, own) in enumerate(zip(results, samples, strict=True)):
+        if result.status == "ok" and own:
+            batches[len(own), result.unit or "", result.better].append(position)
     for (_, unit, _), positions in batches.items():
         sign = -1.0 if results[positions[0]].direction == "higher" else 1.0
-        samples = chain.from_iterable([results[position].samples for position in positions])
-        costs = np.fromiter(samples, np.float64).reshape(len(positions), -1) * (sign * parse_unit(unit).scale)
+        flat = chain.from_iterable([samples[position] for position in positions])
+        costs = np.fromiter(flat, np.float64).reshape(len(positions), -1) * (sign * parse_unit(unit).scale)
         costs.sort(axis=1)
-        level, error = _trimmed_mean(costs)
+        level = level_of(costs)
         points["value"][positions] = sign * _median(costs)
         points["level"][positions] = np.clip(sign * level, -_LARGEST, _LARGEST)
-        points["error"][positions] = error
+        points["error"][positions] = _relative_error(costs, level)
     return points
 
 
@@ -69,17 +82,26 @@ def _median(ordered: Floats) -> Floats:
     return (ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2
 
 
-def _trimmed_mean(ordered: Floats) -> tuple[Floats, Floats]:
-    """The mean of the best three fifths, and its relative standard error.
+def level_of(ordered: Floats) -> Floats:
+    """The level of each row of sorted costs. Making a sample worse never makes it better.
 
-    Interference only ever slows a sample, and a mean moves smoothly where a median hops between timer ticks.
+    It is the mean of the best three fifths: interference only ever slows a sample, and a mean moves smoothly where a
+    median hops between timer ticks. Where a large minority of calls is far slower, it follows their mean instead.
     """
-    count, median = ordered.shape[1], _median(ordered)
+    count = ordered.shape[1]
+    if count < 5:
+        return _median(ordered)
+    fenced = np.maximum(ordered, ordered[:, 1:2])
+    usual, most = (fenced[:, :kept].mean(axis=1) for kept in (round(0.6 * count), int(_MOST_CALLS * count)))
+    level: Floats = np.maximum(usual, most - _ORDINARY_SKEW * np.abs(most))
+    return level
+
+
+def _relative_error(ordered: Floats, level: Floats) -> Floats:
+    count = ordered.shape[1]
     if count == 1:
-        return median, np.full(len(median), np.nan)
-    quartiles = ordered[:, -1 - count // 4] - ordered[:, count // 4]
-    fenced = np.clip(ordered, (median - 3 * quartiles)[:, None], ordered[:, -1 - (count + 1) // 4, None])
-    level = fenced[:, : round(0.6 * count)].mean(axis=1) if count > 4 else median
-    error = _ERROR_OF_FENCED * fenced.std(axis=1, ddof=1) / count**0.5
+        return np.full(len(level), np.nan)
+    fenced = np.clip(ordered, ordered[:, int(count > 4), None], ordered[:, -1 - (count + 1) // 4, None])
     size = np.where(level == 0, np.nan, np.abs(level))
-    return level, np.minimum(error, size) / size
+    error: Floats = np.minimum(_ERROR_OF_FENCED * fenced.std(axis=1, ddof=1) / count**0.5, size) / size
+    return error

@@ -12,38 +12,23 @@ if TYPE_CHECKING:  # `detect` starts without pydantic
 
 
 @dataclass(frozen=True)
-class Spread:
-    """A relative standard deviation. A change past the `usual` one is a doubt; past the `worst`, a finding."""
-
-    usual: Floats
-    worst: Floats
-
-
-@dataclass(frozen=True)
 class Machine:
-    """Standard deviations between processes and between cards, each as its usual and its worst size."""
+    """What unchanged code does on one kind of machine. Shares are on the log scale: 0.01 is about 1%."""
 
-    process: tuple[float, float]
-    process_us: tuple[float, float]
-    card: tuple[float, float]
-    least_sure: float = 0.0  # no smaller change is sure, however quiet the machine has been
-
-
-# On H100s a process moves a small kernel by 0.1 to 0.2 us and a large one by up to 0.6%. Cards differ by up to 6%.
-GPU = Machine(process=(0.004, 0.012), process_us=(0.12, 0.2), card=(0.008, 0.022))
-_CPU = Machine(process=(0.06, 0.12), process_us=(0.0, 0.0), card=(0.06, 0.12), least_sure=0.1)
-_UNKNOWN = Machine(process=(0.025, 0.07), process_us=(0.0, 0.0), card=(0.02, 0.04))
-_LARGEST_OFFSET = 0.1
+    process: float  # the standard deviation between processes, as a share
+    process_us: float  # the same in microseconds, which is what moves a small kernel
+    outliers: float  # one measurement may lie this many times further out than normal noise would put it
+    swings: float  # and this many times further than its series habitually goes up and comes back
+    always_suspect: float  # no noise excuses a ratio this large
 
 
-@dataclass(frozen=True)
-class Prior:
-    """For each series. `erratic` marks those whose noise has heavy tails, as all but a GPU's own timings do."""
+# A GPU's own timings are steady, so a spike in them is not excused. It is measured again.
+GPU = Machine(process=0.003, process_us=0.12, outliers=1.7, swings=0.0, always_suspect=1.25)
+CPU = Machine(process=0.045, process_us=0.0, outliers=3.0, swings=3.0, always_suspect=2.0)
+_IMPORTED = Machine(process=0.025, process_us=0.0, outliers=3.0, swings=3.0, always_suspect=2.0)
 
-    process: Spread
-    card: Spread
-    erratic: Mask
-    least_sure: float
+# How much slower one card may run a case than another of its model. H100s are mostly within 1%, and up to 6% apart.
+USUAL_CARD, WORST_CARD = 0.02, 0.07
 
 
 def machine_of(run: "Run") -> Machine:
@@ -52,22 +37,16 @@ def machine_of(run: "Run") -> Machine:
 
 def machine_for(source: str, device_kind: str) -> Machine:
     if source == "imported":
-        return _UNKNOWN
-    return _CPU if device_kind == "cpu" else GPU
+        return _IMPORTED
+    return CPU if device_kind == "cpu" else GPU
 
 
-def prior_noise(level: Floats, error: Floats, machine: Machine = GPU, timed: Mask | bool = True) -> Prior:
-    """`error` is NaN for a single sample, which tells nothing of how it was taken. `timed` marks microseconds."""
-    unknown = np.isnan(error) & (machine is GPU)
-    error = np.nan_to_num(error)
-    per_us = np.where(timed & (level > 0), 1 / np.fmax(level.astype(np.float64), 1e-9), 0)
+def prior_noise(level: Floats, error: Floats, machine: Machine = GPU, timed: Mask | bool = True) -> Floats:
+    """A standard deviation for each series. `timed` marks those in microseconds.
 
-    def process(size: int) -> Floats:
-        offset = np.minimum(machine.process_us[size] * per_us, _LARGEST_OFFSET)
-        own = np.where(unknown, _UNKNOWN.process[size], np.hypot(machine.process[size], offset))
-        spread: Floats = np.hypot(own, error * (1 + size / 2))
-        return spread
-
-    usual_card, worst_card = (np.full(level.shape, size) for size in machine.card)
-    erratic = unknown | (machine is not GPU)
-    return Prior(Spread(process(0), process(1)), Spread(usual_card, worst_card), erratic, machine.least_sure)
+    `error` is NaN for a single sample, which tells as little of how it was taken as an import does.
+    """
+    process = np.where(np.isnan(error), max(machine.process, _IMPORTED.process), machine.process)
+    offset = np.where(timed & (level > 0), machine.process_us / np.fmax(level, 1), 0)
+    noise: Floats = np.hypot(process, np.fmax(offset, error))
+    return noise

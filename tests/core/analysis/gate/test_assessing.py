@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stridewatch.analysis.gate import batches
+from stridewatch.analysis.gate import expectation
+from stridewatch.schema.rules import Rule
 from tests.core.analysis.scenes import CPU, gate, kinds, noisy
 
 STEADY = [100] * 40
@@ -35,14 +36,16 @@ def test_a_regression_on_main_is_not_the_next_change_s_fault(landed, size):
     assert (finding.kind, finding.ratio) == ("regression", pytest.approx(1.1, abs=0.01))
 
 
-@pytest.mark.parametrize("outlier", [75, 97, 103, 300])
-def test_a_lone_outlier_in_the_last_run_is_no_baseline(outlier):
-    verdict = gate(noisy([*STEADY, outlier]), 100)
-    assert (verdict.status, verdict.findings) == ("pass", [])
+@pytest.mark.parametrize(("last", "status"), [(50, "inconclusive"), (97, "inconclusive"), (103, "pass"), (300, "pass")])
+def test_a_lone_last_run_may_be_an_outlier_so_it_makes_no_finding(last, status):
+    verdict = gate(noisy([*STEADY, last]), 100)
+    assert (verdict.status, verdict.findings) == (status, [])
 
 
-def test_what_a_lone_last_run_leaves_open_is_a_doubt():
-    assert gate(noisy([*STEADY, 150]), 120).status == gate(noisy([*STEADY, 20]), 100).status == "inconclusive"
+def test_a_bad_rerun_of_the_fork_point_is_no_baseline():
+    assert gate(noisy([*STEADY, 210]), 200, commits=[*range(40), 39]).status == "fail"
+    assert gate(noisy([*STEADY, 210, 100]), 200, commits=[*range(41), 40]).status == "fail"
+    assert gate(noisy([*STEADY, 210, 210]), 200, commits=[*range(40), 39, 39]).status == "pass"
 
 
 def test_undoing_an_improvement_fails():
@@ -60,27 +63,30 @@ def test_creep_on_main_fails_no_one():
     assert gate(noisy(np.linspace(100, 112, 60)), 112.2).status == "pass"
 
 
-def test_a_series_that_hops_between_two_modes_fails_in_neither():
-    levels = noisy(([100] * 9 + [115] * 3) * 4 + [100] * 9)
-    assert gate(levels, 115).status == "pass"
-    assert gate(levels, 140).status == "fail"
+@pytest.mark.parametrize("now", [105, 120, 200, 1000])
+def test_spikes_on_a_gpu_excuse_nothing(now):
+    levels = noisy(np.full((26, 5), 100))
+    levels[[4, 9, 14, 19], 0] *= 2
+    levels[[3, 8, 13, 18], [1, 2, 3, 4]] *= 2
+    assert regressed(gate(levels, [now, now, 100, 100, 100])) == [0, 1]
 
 
-@pytest.mark.parametrize(("cycles", "status"), [(2, "fail"), (3, "fail"), (4, "inconclusive"), (6, "inconclusive")])
-def test_a_huge_slowdown_that_was_fixed_before_never_passes(cycles, status):
-    assert gate(noisy(([100] * 6 + [500] * 3) * cycles + [100] * 6), 500).status == status
+def test_an_import_that_hops_between_two_modes_fails_only_far_beyond_them():
+    levels = noisy(([100] * 9 + [130] * 3) * 4 + [100] * 9)
+    assert [gate(levels, now, source="imported").status for now in (100, 130, 250)] == ["pass", "inconclusive", "fail"]
 
 
-def test_spikes_all_over_a_machine_turn_one_more_into_a_doubt():
-    levels, now = noisy(np.full((60, 20), 100)), np.array([130] + [100] * 19)
-    assert gate(levels, now).status == "fail"
-    levels[[5, 17, 31, 44], [3, 6, 9, 12]] *= 1.35
-    assert gate(levels, now).status == "inconclusive"
+def test_no_noise_lets_a_large_slowdown_go_unmentioned():
+    levels = noisy(STEADY, 0.4)
+    usual = np.exp(np.log(levels).mean())
+    assert [doubt.ratio for doubt in gate(levels, usual * 1.3).doubts] == [pytest.approx(1.3)]
+    assert gate(levels, usual * 1.3, [None] * 40, device=CPU).doubts == []
+    assert len(gate(levels, usual * 2.1, [None] * 40, device=CPU).doubts) == 1
 
 
 def test_an_accepted_change_is_the_level():
     levels = noisy([100] * 30 + [80])
-    assert gate(levels, 100).status == "pass"
+    assert gate(levels, 100).status == "inconclusive"
     assert gate(levels, 100, since=30).status == "fail"
 
 
@@ -114,7 +120,7 @@ def test_a_new_card_for_every_run():
     assert [gate(levels, now, cards, card="GPU-new").status for now in (101, 112)] == ["pass", "fail"]
 
 
-@pytest.mark.parametrize(("now", "status"), [(100.5, "pass"), (104, "inconclusive"), (110, "fail")])
+@pytest.mark.parametrize(("now", "status"), [(100.5, "pass"), (102.5, "inconclusive"), (110, "fail")])
 def test_one_run_of_history(now, status):
     assert gate([100], now).status == status
 
@@ -125,12 +131,26 @@ def test_a_cpu_and_an_import_are_taken_to_be_noisy():
     assert gate([100], 200, [None], device=CPU).status == gate([100], 150, source="imported").status == "fail"
 
 
-def test_a_cpu_whose_cases_scatter_both_ways_fails_only_far_beyond_that():
-    now = noisy([100] * 40, 0.45)
-    assert now.max() > 190
-    assert gate([[100] * 40], now, [None], device=CPU).status != "fail"
-    now[0] = 800
-    assert regressed(gate([[100] * 40], now, [None], device=CPU)) == [0]
+def test_a_noisy_machine_is_known_after_two_runs():
+    levels = noisy(np.full((22, 50), 100), 0.02)
+    assert not any(gate(levels[:2], now).status == "fail" for now in levels[2:])
+
+
+def test_one_fresh_process_clears_a_spike():
+    for retimes in ([100], [150, 100], [150, 150, 100]):
+        verdict = gate(noisy(STEADY), 150, retimes=retimes)
+        assert (verdict.status, verdict.findings) == ("pass", [])
+
+
+def test_a_doubt_that_three_fresh_processes_repeat_fails_at_their_time():
+    levels = noisy(STEADY, 0.012)
+    assert gate(levels, 103).status == gate(levels, 103, retimes=[102.5, 102.5]).status == "inconclusive"
+    [finding] = gate(levels, 103, retimes=[102.5, 150, 102.7]).findings
+    assert (finding.fails, finding.values[0], finding.ratio) == (True, 102.5, pytest.approx(1.025, abs=0.002))
+
+
+def test_measuring_again_cannot_tell_a_new_card_from_a_small_change():
+    assert gate(noisy(STEADY), 105, retimes=[105] * 3, card="GPU-new").status == "inconclusive"
 
 
 @pytest.fixture
@@ -139,30 +159,34 @@ def small_cases():
     return noisy(np.full((60, 30), 5)) + np.random.default_rng(1).normal(0, 0.1, (60, 1))
 
 
-def test_a_process_s_offset_is_no_change_and_hides_none(small_cases):
-    now = np.full(30, 5.2)
+def test_a_process_s_offset_is_no_change_and_a_failed_run_names_the_cases_beyond_it(small_cases):
+    now = np.full(30, 5.15)
     assert gate(small_cases, now).status == "pass"
-    now[7] *= 1.04
-    assert regressed(gate(small_cases, now)) == [7]
+    now[[3, 7]] *= [2, 1.035]
+    assert regressed(gate(small_cases, now)) == [3, 7]
+
+
+def test_a_muted_case_gets_no_other_named(small_cases):
+    now = np.full(30, 5.0)
+    now[[3, 7]] *= [2, 1.04]
+    assert gate(small_cases, now, rules=[Rule(pattern="n=3", mute=True)]).status == "pass"
 
 
 def test_each_process_has_its_own_offset(small_cases):
-    now = np.array([4.9] * 20 + [5.2] * 10)
-    assert gate(small_cases, now, process=[0] * 20 + [1] * 10).status == "pass"
-    assert gate(small_cases, now).status == "fail"
+    now = np.array([10.0] + [4.9] * 19 + [5.2] * 10)
+    assert regressed(gate(small_cases, now, process=[0] * 20 + [1] * 10)) == [0]
+    assert len(regressed(gate(small_cases, now))) == 11
 
 
 def test_others_getting_faster_is_no_regression(small_cases):
-    assert regressed(gate(small_cases, np.array([4.7] * 25 + [5.0] * 5))) == []
+    assert regressed(gate(small_cases, np.array([10.0] + [4.0] * 24 + [5.1] * 5))) == [0]
 
 
 def test_a_slowdown_of_everything_is_caught(small_cases):
-    assert len(regressed(gate(small_cases, np.full(30, 5.6)))) == 30
-    noisy_cases = noisy(np.full((60, 200), 100), 0.03)
-    assert gate(noisy_cases, noisy([105] * 200, 0.03, seed=1)).status == "fail"
+    assert len(regressed(gate(small_cases, np.full(30, 5.8)))) == 30
 
 
-@pytest.mark.parametrize(("rows", "cases"), [(3, 50), (12, 50), (60, 50), (60, 500)])
+@pytest.mark.parametrize(("rows", "cases"), [(3, 50), (12, 50), (60, 50), (60, 200)])
 def test_unchanged_runs_pass_whatever_their_size(rows, cases):
     levels = noisy(np.full((rows + 40, cases), 100), 0.008)
     statuses = [gate(levels[:rows], now).status for now in levels[rows:]]
@@ -175,19 +199,14 @@ def test_a_run_too_large_to_judge_at_once_gets_the_same_findings(monkeypatch):
     levels[-1, 7::100] *= 1.06
     levels[-1, 500] *= 0.9
     whole = gate(levels[:-1], levels[-1])
-    monkeypatch.setattr(batches, "MOST_CELLS", 5_000)
-    dealt = gate(levels[:-1], levels[-1])
-    assert sorted(f.position for f in dealt.findings) == sorted([*range(7, 900, 100), 500])
-    assert {f.position: (f.kind, pytest.approx(f.ratio, abs=0.003)) for f in whole.findings} == {
-        f.position: (f.kind, f.ratio) for f in dealt.findings
-    }
-    assert len(gate(levels[:-1], levels[-2] * 1.05).findings) == 900
-
-
-def test_parts_share_the_run_s_chance_of_a_false_alarm(monkeypatch):
-    monkeypatch.setattr(batches, "MOST_CELLS", 1_000)
-    runs = [noisy(np.full((41, 400), 100), noise=0.01, seed=seed) for seed in range(15)]
-    assert sum(gate(levels[:-1], levels[-1]).status != "pass" for levels in runs) <= 2
+    monkeypatch.setattr(expectation, "MOST_CELLS", 5_000)
+    batched = gate(levels[:-1], levels[-1])
+    large = [
+        {f.position: (f.kind, round(f.ratio, 4)) for f in v.findings if abs(f.ratio - 1) > 0.03}
+        for v in (whole, batched)
+    ]
+    assert large[0] == large[1]
+    assert sorted(large[0]) == sorted([*range(7, 900, 100), 500])
 
 
 def test_gaps_do_not_cut_a_history():

@@ -36,6 +36,17 @@ def test_the_level_ignores_bad_samples_whichever_way_is_bad():
     assert points["level"].tolist() == [100, 100]
 
 
+@pytest.mark.parametrize(("slow", "level"), [(3, 100), (4, 137.6), (5, 185.3), (8, 328.2)])
+def test_the_level_follows_a_large_minority_of_slow_calls(slow, level):
+    [point] = summarize([timed([100.0] * (20 - slow) + [1000.0] * slow)])
+    assert (point["value"], point["level"]) == (100, pytest.approx(level, abs=0.1))
+
+
+def test_ordinary_samples_keep_the_level_that_is_stored_in_old_histories():
+    samples = np.sort(noisy([5] * 40, 0.08))
+    assert summarize([timed(samples.tolist())])["level"] == pytest.approx(samples[:24].mean(), rel=0.005)
+
+
 def test_a_ratio_above_one_is_worse_in_either_direction():
     base, head = history_of([[100, 100, -10, 0, 0]]).points[0], history_of([[200, 200, -20, 0, 5]]).points[0]
     effects = compare_points(base, head, np.array([False, True, True, False, False]))

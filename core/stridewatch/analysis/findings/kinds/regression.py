@@ -37,7 +37,7 @@ def tolerated_doubt(device_kind: str, timer: str) -> float:
 def _changed(
     evidence: Evidence, assessment: Assessment, chosen: Mask, kind: Kind, doubtful: bool = False
 ) -> Iterator[Finding]:
-    values, levels = evidence.points["value"], evidence.points["level"]
+    values, levels = assessment.judged["value"], assessment.judged["level"]
     plain = cost_ratio(assessment.before, values, evidence.sign < 0)
     ratios = np.where(assessment.logarithmic & ~np.isnan(plain), np.exp(np.clip(assessment.change, -69, 69)), plain)
     before = np.nan_to_num(assessment.before)
