@@ -14,6 +14,11 @@ from pydantic import ValidationError
 from stridewatch.errors import InputError, about, describe_invalid
 from stridewatch.schema.run import Run
 
+MAX_BYTES = 256 * 2**20
+MAX_VALUES = 10_000_000
+# A parsed value takes many times its bytes, so these are counted before anything is parsed.
+_MOST = {"commas": (b",", MAX_VALUES), "lines": (b"\n", MAX_VALUES), "lists and objects": (b"[{", 3_000_000)}
+
 
 @contextlib.contextmanager
 def unpacked(path: Path) -> Iterator[BufferedIOBase]:
@@ -27,10 +32,25 @@ def unpacked(path: Path) -> Iterator[BufferedIOBase]:
         raise InputError(f"cannot read it: {error.strerror}") from None
 
 
+def read_limited(path: Path) -> bytes:
+    """A file's content, unpacked. It is refused as soon as the part read so far is past a limit."""
+    chunks, size, counts = [], 0, dict.fromkeys(_MOST, 0)
+    with unpacked(path) as file:
+        while chunk := file.read(2**20):
+            chunks.append(chunk)
+            if (size := size + len(chunk)) > MAX_BYTES:
+                raise InputError(f"the file holds or unpacks to over {MAX_BYTES >> 20} MiB, which is the limit")
+            for what, (marks, limit) in _MOST.items():
+                counts[what] += sum(map(chunk.count, marks))
+                if counts[what] > limit:
+                    raise InputError(f"the file holds over {limit:,} {what}, which is the limit")
+    return b"".join(chunks)
+
+
 def read_run(path: Path) -> Run:
-    with about(path), unpacked(path) as file:
+    with about(path):
         try:
-            return Run.model_validate_json(file.read())
+            return Run.model_validate_json(read_limited(path))
         except ValidationError as error:
             raise InputError(f"not a valid run: {describe_invalid(error)}") from None
 

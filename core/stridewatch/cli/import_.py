@@ -67,6 +67,9 @@ def command(
         bool | None, _flag("--day-first/--month-first", None, _SPELLING, "How to read 01/02/2024.")
     ] = None,
     encoding: Annotated[str | None, _flag("--encoding", "NAME", _SPELLING, "Where it is not Unicode.")] = None,
+    keep_types: Annotated[
+        bool, _flag("--keep-types", None, _SPELLING, 'Keep a parameter saved as "1024" apart from 1024.')
+    ] = False,
     project: ProjectOption = None,
     url: UrlOption = None,
 ) -> None:
@@ -86,6 +89,7 @@ def command(
         date=parse_moment(date, Notes(), day_first) if date else None,
         decimal=decimal,
         day_first=day_first,
+        keep_types=keep_types,
         encoding=encoding,
     )
     # A pipe can be read only once, so only a plain file is asked whether it is an export.

@@ -1,10 +1,14 @@
 """What an importer hands back: measurements as the file has them, before they are checked and merged."""
 
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import islice
 from typing import Any, Literal
 
-from stridewatch.schema.run import Status
+from stridewatch.errors import InputError
+from stridewatch.schema.run import MAX_RESULTS, Status
 from stridewatch.units import Better
 
 
@@ -59,3 +63,30 @@ class Draft:
     time: datetime | None = None
     software: dict[str, str | None] = field(default_factory=dict)
     covers: Literal["suite", "ops", "cases"] = "suite"
+
+
+def check_cases(cases: Iterable[tuple[object, ...]], results_a_case: int = 1) -> None:
+    """Refuse a run of too many results before the work of building them. A case's first item names its run."""
+    seen, sizes = set(), Counter[object]()
+    for case in cases:
+        if case not in seen:
+            seen.add(case)
+            sizes[case[0]] += results_a_case
+            if sizes[case[0]] > MAX_RESULTS:
+                raise InputError(f"one run has over {MAX_RESULTS:,} results, which is the limit")
+
+
+def one_run(measurements: Iterable[Measurement]) -> list[Measurement]:
+    """A run's measurements. If they are of too many cases, that is said before the rest are made."""
+    rest = iter(measurements)
+    kept = list(islice(rest, MAX_RESULTS))
+
+    def all_of_them() -> Iterator[Measurement]:
+        yield from kept[:]
+        for measurement in rest:
+            kept.append(measurement)
+            yield measurement
+
+    if len(kept) == MAX_RESULTS:
+        check_cases((None, m.op, m.impl, m.metric, repr(m.params)) for m in all_of_them())
+    return kept

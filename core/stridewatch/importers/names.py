@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from stridewatch.importers.decoding.numbers import whole_if_possible
+from stridewatch.importers.decoding.numbers import parse_number, whole_if_possible
 from stridewatch.importers.decoding.text import keyword, tidy
 from stridewatch.schema.base import MAX_NAME
 from stridewatch.units import known_unit, parse_unit
@@ -26,6 +26,7 @@ _IMPL_WORDS = re.compile(
     re.IGNORECASE,
 )
 _MOST_AXES = 8
+_PRINTED_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,18})(\.(0|[0-9]{0,20}[1-9]))?([eE][+-][0-9]{1,2})?")
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _BRACKETED = re.compile(r"(.*?) ?(?:\((.*)\)|\[(.*)\])")
 _KINDS = {
@@ -54,6 +55,19 @@ def plain(value: Any) -> Any:
     if value is None or isinstance(value, int):
         return value
     return shorten(re.sub(r"^torch\.(?=(b?float|u?int|complex|bool)\w*$)", "", _ADDRESS.sub("", str(value))))
+
+
+def retyped(value: Any) -> Any:
+    """`"1024"` as 1024 and `"true"` as true. Text that a number would spell otherwise stays text: `007`, `1.10`."""
+    if isinstance(value, dict):
+        return {key: retyped(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [retyped(item) for item in value]
+    if not isinstance(value, str):
+        return value
+    if _PRINTED_NUMBER.fullmatch(value):
+        return parse_number(value)
+    return {"true": True, "false": False}.get(value.lower(), value)
 
 
 def sizes_apart(params: Mapping[str, Any]) -> dict[str, Any]:
@@ -100,7 +114,7 @@ def named_device(facts: Mapping[str, Any]) -> str | None:
     """The GPU among a tool's free-form facts. `cuda:0` and the like name no model."""
     by_keyword = {keyword(name): value for name, value in facts.items() if isinstance(value, str)}
     names = (by_keyword.get(key, "") for key in DEVICE_KEYS)
-    return next((name for name in names if not re.fullmatch(r"(cuda|gpu|cpu|none)?\W*\d*\W*", name.lower())), None)
+    return next((name for name in names if not re.fullmatch(r"(cuda|gpu|cpu|none|auto)?\W*\d*\W*", name.lower())), None)
 
 
 def device_kind(model: str) -> str:

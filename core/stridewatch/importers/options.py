@@ -30,6 +30,7 @@ class Options:
     date: datetime | None = None
     decimal: DecimalMark | None = None
     day_first: bool | None = None
+    keep_types: bool = False
     encoding: str | None = None
 
 

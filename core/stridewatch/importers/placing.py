@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from uuid import UUID
 
-from stridewatch.ci.commit import current_commit
+from stridewatch.ci.commit import current_commit, placed_by_ci
 from stridewatch.errors import InputError
 from stridewatch.git import find_commit
 from stridewatch.importers.building.runs import at_commit
@@ -50,6 +50,8 @@ class Placer:
             self.notes.count("runs that keep the commit which their file names, whatever --commit says")
         if commit is None:
             return run
+        if run.source == "imported" and (run.commit or self.revision):
+            commit = self._off_the_default_branch(commit) or commit
         if run.commit is None:
             self.notes.count(f"runs that name no commit, filed under {commit.sha[:12]}")
         # A detached checkout or a measured run with no branch is not known to be on the default one.
@@ -60,6 +62,15 @@ class Placer:
                 self.notes.count(f"runs that name no branch, filed under {branch} (see --branch)")
             commit = commit.model_copy(update={"branch": branch})
         return run if commit == run.commit else at_commit(run, commit)
+
+    def _off_the_default_branch(self, commit: Commit) -> Commit | None:
+        """A CI job's checkout is detached, so a tool names its commit and no branch. That must not become history."""
+        placed = placed_by_ci(commit, Path.cwd())
+        if placed is None or not (placed.pull_request or placed.branch not in (None, self.default_branch)):
+            return None
+        # The base of a merge is among its parents, which a tool's file does not list.
+        known = None if commit.parents else find_commit(Path.cwd(), commit.sha)
+        return placed_by_ci(commit.model_copy(update={"parents": known.parents}), Path.cwd()) if known else placed
 
     @cached_property
     def _checked_out(self) -> Commit:

@@ -1,5 +1,6 @@
 """Reading files and folders: recognise each file's format, and build its runs."""
 
+import gc
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -79,13 +80,19 @@ def _files(top: Path, batch: Batch) -> Iterator[Path]:
 
 def read_file(path: Path, options: Options) -> Reading:
     """Read a whole file, or raise an InputError that starts with its path."""
+    # The collector would walk the growing heap again and again, and there are no cycles in it to find.
+    gc.disable()
     with about(path):
         try:
             return _read(Source(path, options))
         except ValidationError as error:
             raise InputError(describe_invalid(error)) from None
+        except MemoryError:
+            raise InputError("there is not enough memory to read it; split the file") from None
         except RecursionError:
             raise InputError("its content is nested too deeply") from None
+        finally:
+            gc.enable()
 
 
 def _read(source: Source) -> Reading:

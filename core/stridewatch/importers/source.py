@@ -1,5 +1,7 @@
 """A file being imported, as each format's importer sees it."""
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -10,11 +12,19 @@ from pydantic import BaseModel, ConfigDict
 
 from stridewatch.errors import InputError
 from stridewatch.importers.decoding.dates import parse_moment
-from stridewatch.importers.decoding.delimited import Layout, find_layout, read_delimited, read_records
+from stridewatch.importers.decoding.delimited import (
+    Layout,
+    check_size,
+    find_layout,
+    read_delimited,
+    read_from,
+    read_records,
+)
 from stridewatch.importers.decoding.documents import find_documents
 from stridewatch.importers.decoding.tables import Table
 from stridewatch.importers.decoding.text import keyword, read_text, tidy
-from stridewatch.importers.errors import Unrecognised
+from stridewatch.importers.errors import Unrecognised, quoted
+from stridewatch.importers.names import plain, retyped
 from stridewatch.importers.notes import Notes
 from stridewatch.importers.options import Options, matches
 
@@ -42,6 +52,9 @@ class Source:
         documents = find_documents(self.text, self.notes)
         items = [item for document in documents for item in (document if isinstance(document, list) else [document])]
         objects = [item for item in items if isinstance(item, dict)]
+        # Most tools keep their rows in a list, or by name, at the top of one document.
+        nested = (value for item in objects[:1] for value in (item, *item.values()) if first_item(value))
+        check_size(1, max(map(len, (objects, *nested))))
         self.notes.leave_out("JSON values that are not objects", len(items) - len(objects))
         if documents and not objects:
             raise Unrecognised("the JSON holds no results")
@@ -77,6 +90,22 @@ class Source:
             return self.options.op
         self.notes.say("the file names no operator, so its own name stands in; pass --op to choose one")
         return Path(self.path.name.removesuffix(".gz")).stem
+
+    def table_from(self, header: re.Match[str], is_noise: Callable[[list[str]], bool] | None = None) -> Table:
+        """The table in a program's output. `header` matched its first line, and captured the separator."""
+        return read_from(self.text, header.start(), header[1], is_noise, self.options, self.notes)
+
+    def parameters(self, params: dict[str, Any]) -> dict[str, Any]:
+        """Parameters from free-form JSON, where a number may be text in one file and not in the next."""
+        typed: dict[str, Any] = dict(params) if self.options.keep_types else retyped(params)
+        for changed in (
+            name for name in params if typed[name] != params[name] and plain(typed[name]) != plain(params[name])
+        ):
+            self.notes.say(
+                f"the parameter {quoted(changed)} is saved as text, and was read as a number or a truth value; "
+                "--keep-types continues a series that has it as text"
+            )
+        return typed
 
     def wants(self, metric: str) -> bool:
         """Whether the user asked for a metric other than the primary one. The report lists those on offer."""

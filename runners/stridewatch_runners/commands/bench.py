@@ -16,11 +16,10 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.text import Text
 
 from stridewatch.analysis.findings.judge import judge
-from stridewatch.ci.commit import current_commit
+from stridewatch.ci.commit import named_commit, placed_by_ci
 from stridewatch.cli.options import ProjectOption, UrlOption
 from stridewatch.client import Client
 from stridewatch.errors import InputError, ServiceUnreachable, StridewatchError
-from stridewatch.git import read_commit
 from stridewatch.reports.plain import one_line
 from stridewatch.reports.terminal import print_verdict
 from stridewatch.runfiles import write_run
@@ -130,7 +129,7 @@ def _commit(suite_folder: Path | None, revision: str | None, branch: str | None,
     found, reasons = None, []
     for folder in filter(None, [Path.cwd(), suite_folder]):
         try:
-            found = current_commit(folder) if revision is None else read_commit(folder, revision)
+            found = named_commit(folder, revision or "HEAD")
             break
         except InputError as error:
             reasons.append(error)
@@ -138,6 +137,7 @@ def _commit(suite_folder: Path | None, revision: str | None, branch: str | None,
         if not re.fullmatch(r"[0-9a-fA-F]{40}|[0-9a-fA-F]{64}", revision):
             raise InputError(f"git does not know the commit {revision!r} here, so --commit needs its full sha")
         found = Commit(sha=revision, time=datetime.now(UTC))
+        found = placed_by_ci(found, Path.cwd()) or found
     if found is None and required:
         raise InputError(f"--post needs a commit: run in a git repository, or pass --commit SHA ({reasons[0]})")
     if found is not None and branch is not None:

@@ -154,7 +154,52 @@ def history(values, suite="kernels", tool="cargo"):
     return "window.BENCHMARK_DATA = " + json.dumps({"lastUpdate": 0, "entries": {suite: entries}}, indent=1)
 
 
+CUTLASS = """\
+Problem,Provider,OperationKind,Operation,Disposition,Status,m,n,A,alpha,min_cc,Bytes,Flops,Flops/Byte,Runtime,GB/s,GFLOPs
+1,CUTLASS,gemm,gemm_128x128,passed,success,64,32,f16:row,1,80,4096,8192,2,0.125,30.5,65.5
+1,cuBLAS,gemm,gemm_128x128,not_verified,success,64,32,f16:row,1,80,4096,8192,2,0.25,15.25,32.75
+1,CUTLASS,gemm,gemm_256x128,incorrect,success,64,32,f16:row,1,80,4096,8192,2,0.0625,61.5,131.5
+1,CUTLASS,gemm,gemm_256x256,failed,internal,64,32,f16:row,1,80,4096,8192,2,0,,
+1,CUTLASS,gemm,gemm_align8,not_run,misaligned_operand,64,32,f16:row,1,80,4096,8192,2,0,,
+"""
+
+NCU_HEADER = '"ID","Process ID","Host Name","Kernel Name","Context","Stream","Block Size","Grid Size","Device","CC"'
+
+
+def ncu_launch(number, grid=8):
+    return f'"{number}","{number + 40}","box","copy(float *, int)","1","7","(256, 1, 1)","({grid}, 1, 1)","0","9.0"'
+
+
+def ncu_details(*figures):
+    """Each figure is a launch's number, a metric, its unit and its value."""
+    rows = [f'{ncu_launch(number)},"Speed","{name}","{unit}","{value}"' for number, name, unit, value in figures]
+    return "\n".join([f'{NCU_HEADER},"Section Name","Metric Name","Metric Unit","Metric Value"', *rows, ""])
+
+
+NCU = ncu_details((0, "Duration", "usecond", "2.50"), (0, "Mem Busy", "%", "6.25"), (1, "Duration", "nsecond", "3,500"))
+
+
+def v3_record(name, values, suite="TritonBench", **fields):
+    benchmark = {"name": suite, "extra_info": {"device": H100}}
+    return {
+        "benchmark": benchmark,
+        "model": {"name": "softmax"},
+        "metric": {"name": name, "benchmark_values": values},
+    } | fields
+
+
+PYTORCH_V3 = [
+    v3_record(name, values, shape=["(8, 64)", "(8, 128)", "(8, 256)"])
+    for name, values in {
+        "torch_latency": [0.5, 1.0, 2.0],
+        "my_kernel_latency": [0.25, 0.125, 0.0],
+        "my_kernel_accuracy": [1.0, 0.0, 0.0],
+        "my_kernel_gbps": [900.0, 1800.0, 0.0],
+    }.items()
+]
+
 DOCUMENTS = {
+    "pytorch-v3": PYTORCH_V3,
     "pytest-benchmark": PYTEST,
     "google-benchmark": GOOGLE,
     "nvbench": NVBENCH,
@@ -164,7 +209,7 @@ DOCUMENTS = {
     "bencher-bmf": BENCHER,
     "flaggems": {"index_add": {"result": "passed", "details": [FLAGGEMS]}},
 }
-TABLES = {"liger-kernel": LIGER, "triton-perf-report": TRITON, "table": TABLE}
+TABLES = {"liger-kernel": LIGER, "triton-perf-report": TRITON, "table": TABLE, "cutlass-profiler": CUTLASS, "ncu": NCU}
 TEXTS = {
     **{name: json.dumps(document, indent=1) for name, document in DOCUMENTS.items()},
     **TABLES,

@@ -289,9 +289,8 @@ def test_a_triton_line_whose_name_only_looks_like_a_time_takes_the_label(read):
 
 
 def test_a_tables_verdicts_are_not_turned_round(read):
-    reading = read("op,time_ms,status,correctness\na,1.5,No Error,PASS\nb,1.5,ok,MISMATCH\nc,1.5,ok,close\n")
-    assert [row[4] for row in rows(reading)] == [[1.5], "incorrect", [1.5]]
-    assert "neither true nor false: 1" in said(reading)
+    reading = read("op,time_ms,status,correctness\na,1.5,No Error,PASS\nb,1.5,ok,MISMATCH\n")
+    assert [row[4] for row in rows(reading)] == [[1.5], "incorrect"]
 
 
 def test_a_count_named_times_does_not_merge_rows(read):

@@ -7,16 +7,15 @@ import shlex
 import uuid
 from typing import Any
 
-from stridewatch.errors import InputError
 from stridewatch.importers.building.commits import CommitFinder
 from stridewatch.importers.building.results import ResultBuilder
 from stridewatch.importers.decoding.tables import fold
-from stridewatch.importers.drafts import Draft
+from stridewatch.importers.drafts import Draft, one_run
 from stridewatch.importers.errors import quoted
 from stridewatch.importers.names import device_kind, impl_name, likely_reference, shorten
 from stridewatch.importers.notes import Notes
 from stridewatch.importers.options import Options
-from stridewatch.schema.run import MAX_RESULTS, Commit, Device, Result, Run
+from stridewatch.schema.run import Commit, Device, Result, Run
 
 _NAMESPACE = uuid.UUID("7d0c5b1e-52f4-4b0a-9d57-6c1f3e8a2b94")
 _MAX_FILTERS = 1_000
@@ -24,11 +23,9 @@ _MAX_FILTERS = 1_000
 
 def build_run(draft: Draft, options: Options, notes: Notes, commits: CommitFinder) -> Run:
     builder = ResultBuilder(options, notes)
-    for measurement in draft.measurements:
+    for measurement in one_run(draft.measurements):
         builder.add(measurement)
     results = builder.results()
-    if len(results) > MAX_RESULTS:
-        raise InputError(f"one run has {len(results):,} results, and the limit is {MAX_RESULTS:,}")
     time = draft.time or options.date
     # A file with several suites or environments keeps them apart, under the name that the user gave.
     environment = "/".join(filter(None, [options.environment, draft.environment]))

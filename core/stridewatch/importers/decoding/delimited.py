@@ -3,9 +3,10 @@
 import csv
 import io
 import json
+import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -17,16 +18,17 @@ from stridewatch.importers.decoding.text import keyword, tidy
 from stridewatch.importers.errors import CutShort, quoted
 from stridewatch.importers.notes import Notes
 from stridewatch.importers.options import Options
+from stridewatch.runfiles import MAX_VALUES
 from stridewatch.units import known_unit
 
 _SEPARATORS = "\t;|,"
 _HEAD_ROWS = 100
-_MAX_COLUMNS = 1_000
-_MAX_CELLS = 20_000_000
+_MAX_COLUMNS = 10_000
+MAX_ROWS = 200_000
 _SUMMARIES = {"total", "totals", "grand_total", "sum", "average", "mean", "geomean"}
 
 
-@dataclass
+@dataclass(slots=True)
 class _Row:
     line: int
     cells: list[str]
@@ -71,17 +73,39 @@ def _layout(separator: str, header: _Row, below: list[_Row]) -> Layout:
 
 
 def read_delimited(text: str, layout: Layout, options: Options, notes: Notes) -> Table:
-    try:
-        rows = [row for row in _rows(text, layout.separator) if row.filled]
-    except csv.Error as error:
-        raise InputError(f"the table cannot be read: {error}") from None
+    rows = _all_rows(text, layout.separator)
     notes.pass_over("lines above the header", sum(row.line < layout.line for row in rows))
     body = [row for row in rows if row.line > layout.line]
-    titles = _with_units(layout.titles, body)
+    return _table(text, layout, _with_units(layout.titles, body), body, options, notes)
+
+
+def read_from(
+    text: str, start: int, separator: str, is_noise: Callable[[list[str]], bool] | None, options: Options, notes: Notes
+) -> Table:
+    """The table whose header is known to be at `start`. What comes before may be any text, with stray quotes too."""
+    above = text.count("\n", 0, start)
+    text = "\n" * above + text[start:]
+    header, *rows = _all_rows(text, separator)
+    body = [row for row in rows if not (is_noise and is_noise(row.cells))]
+    notes.pass_over("lines that are no part of the table", above + len(rows) - len(body))
+    return _table(text, Layout(separator, header.line, header.cells, True, True), header.cells, body, options, notes)
+
+
+def _all_rows(text: str, separator: str) -> list[_Row]:
+    check_size(1, text.count("\n") - 1)
+    if text.count(separator) > MAX_VALUES:
+        raise InputError(f"the table has over {MAX_VALUES:,} cells, which is the limit")
+    try:
+        return [row for row in _rows(text, separator) if any(row.cells)]
+    except csv.Error as error:
+        raise InputError(f"the table cannot be read: {error}") from None
+
+
+def _table(text: str, layout: Layout, titles: list[str], body: list[_Row], options: Options, notes: Notes) -> Table:
     body = _data_rows(body, layout.titles, notes)
     if not body:
         raise InputError("the table has a header and no rows")
-    _check_size(len(titles), len(body))
+    check_size(len(titles), len(body))
     _check_end(text, body, titles)
     if text.rpartition("\n")[2].strip():
         notes.warn("the last line has no line end; if the file was cut short, its last cell may be too")
@@ -100,19 +124,21 @@ def read_delimited(text: str, layout: Layout, options: Options, notes: Notes) ->
 
 def read_records(records: list[dict[str, Any]], options: Options, notes: Notes) -> Table:
     titles = sorted({title for record in records for title in record})
-    _check_size(len(titles), len(records))
+    check_size(len(titles), len(records))
     columns = [Column(tidy(title), [_spell(record.get(title)) for record in records]) for title in titles]
     return Table(columns, [f"record {number}" for number in range(1, len(records) + 1)], None, options, notes)
 
 
 def _spell(value: Any) -> str:
+    if type(value) is int or (type(value) is float and math.isfinite(value)):
+        return repr(value)
     return "" if value is None else tidy(value) if isinstance(value, str) else json.dumps(value)
 
 
 def _rows(text: str, separator: str) -> Iterator[_Row]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     for cells in reader:
-        yield _Row(reader.line_num, [tidy(cell) for cell in cells])
+        yield _Row(reader.line_num, list(map(tidy, cells)))
 
 
 def _header(rows: list[_Row]) -> _Row | None:
@@ -148,14 +174,16 @@ def _with_units(titles: list[str], body: list[_Row]) -> list[str]:
     ]
 
 
+def _is_decoration(row: _Row) -> bool:
+    """A comment, or a rule as under a Markdown header."""
+    first = next(filter(None, row.cells))
+    if first.startswith("# "):
+        return len(row.filled) == 1
+    return "---" in first and all(re.fullmatch(r":?-{3,}:?", cell) for cell in row.filled)
+
+
 def _data_rows(body: list[_Row], titles: list[str], notes: Notes) -> list[_Row]:
-    rows = [
-        row
-        for row in body
-        if row.cells != titles
-        and not all(re.fullmatch(r":?-{3,}:?", cell) for cell in row.filled)
-        and not (len(row.filled) == 1 and row.filled[0].startswith("# "))
-    ]
+    rows = [row for row in body if row.cells != titles and not _is_decoration(row)]
     notes.pass_over("comments, rules and repeats of the header", len(body) - len(rows))
     if len(rows) > 1:
         label, *rest = rows[-1].filled
@@ -166,9 +194,11 @@ def _data_rows(body: list[_Row], titles: list[str], notes: Notes) -> list[_Row]:
     return rows
 
 
-def _check_size(columns: int, rows: int) -> None:
-    if columns > _MAX_COLUMNS or columns * rows > _MAX_CELLS:
-        raise InputError(f"the table is too large: {columns:,} columns and {rows:,} rows")
+def check_size(columns: int, rows: int) -> None:
+    sizes = {"rows": (rows, MAX_ROWS), "columns": (columns, _MAX_COLUMNS), "cells": (columns * rows, MAX_VALUES)}
+    for what, (size, limit) in sizes.items():
+        if size > limit:
+            raise InputError(f"the table has {size:,} {what}, and the limit is {limit:,}")
 
 
 def _check_end(text: str, body: list[_Row], titles: list[str]) -> None:

@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from stridewatch.errors import InputError
+from stridewatch.importers.decoding.delimited import MAX_ROWS
 from stridewatch.importers.errors import CutShort
 from stridewatch.importers.notes import Notes
 
@@ -62,6 +63,8 @@ def _json(text: str, notes: Notes) -> list[Any]:
     while start := _CONTENT.search(text, position):
         document, position = decode(text, start.start())
         documents.append(document)
+        if len(documents) > MAX_ROWS:
+            raise InputError(f"the file has over {MAX_ROWS:,} JSON documents, which is the limit")
     return documents
 
 

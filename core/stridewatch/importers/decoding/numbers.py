@@ -31,6 +31,8 @@ def is_blank(text: str) -> bool:
 
 def parse_number(text: str, mark: DecimalMark = "point") -> int | float | None:
     """The number that a text spells with this decimal mark, if it spells one. A whole number is an int."""
+    if len(text) < 19 and text.isascii() and text.isdecimal():
+        return int(text)
     if len(text) > 400 or not _GRAMMARS[mark].fullmatch(text):
         return None
     plain = text.translate(_TO_PYTHON[mark])
@@ -42,7 +44,7 @@ def whole_if_possible(number: float) -> int | float:
 
 
 def is_number(text: str) -> bool:
-    return any(parse_number(text, mark) is not None for mark in _GRAMMARS)
+    return len(text) <= 400 and bool(_GRAMMARS["point"].fullmatch(text) or _GRAMMARS["comma"].fullmatch(text))
 
 
 def split_quantity(cell: str) -> tuple[str, str | None]:
@@ -53,8 +55,13 @@ def split_quantity(cell: str) -> tuple[str, str | None]:
 
 def evident_marks(texts: Iterable[str]) -> set[DecimalMark]:
     """The decimal marks that these texts prove: `0,5` proves a comma, and `1,234` nothing."""
-    fits = ([mark for mark, grammar in _GRAMMARS.items() if grammar.fullmatch(text)] for text in texts)
-    return {marks[0] for marks in fits if len(marks) == 1}
+    point, comma = _GRAMMARS["point"].fullmatch, _GRAMMARS["comma"].fullmatch
+    marked = [text for text in texts if not text.isdecimal()]
+    proofs: dict[DecimalMark, bool] = {
+        "point": any(point(text) and not comma(text) for text in marked),
+        "comma": any(comma(text) and not point(text) for text in marked),
+    }
+    return {mark for mark, proved in proofs.items() if proved}
 
 
 def to_float(value: object) -> float:

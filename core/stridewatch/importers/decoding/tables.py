@@ -15,6 +15,8 @@ from stridewatch.importers.errors import NeedsFlag, quoted
 from stridewatch.importers.notes import Notes
 from stridewatch.importers.options import DecimalMark, Options
 
+_WORDS = {"true": True, "false": False, "": None}
+
 
 @dataclass(eq=False)
 class Column:
@@ -76,8 +78,10 @@ class Table:
     def numbers(self, column: Column) -> list[float]:
         """A column of measurements, with NaN where a cell has no value."""
         mark = self._mark(column)
-        numbers = []
+        known: dict[str, float] = {}
         for place, cell in zip(self.places, column.cells, strict=True):
+            if cell in known:
+                continue
             number = math.nan if is_blank(cell) else parse_number(cell, mark or "point")
             where = f"{place}, column {quoted(column.title)}: {quoted(cell)}"
             if number is None:
@@ -86,20 +90,29 @@ class Table:
                 raise InputError(f"{where} is too large to be a measurement")
             if mark is None and not is_blank(cell) and number != parse_number(cell, "comma"):
                 raise NeedsFlag(f"{where} may hold a decimal mark or a thousands mark: pass --decimal point or comma")
-            numbers.append(float(number))
-        return numbers
+            known[cell] = float(number)
+        return [known[cell] for cell in column.cells]
 
     def values(self, column: Column) -> list[Any]:
         """A column of parameters: numbers, booleans and text, with None where a cell is empty."""
+        if all(map(str.isdecimal, column.cells)):
+            return list(map(cell_value, column.cells))
         elsewhere = {mark for other in self.columns if other is not column for mark in other.marks}
         # `64,64` is more likely a shape than a fraction, unless the rest of the table has decimal commas.
         commas = elsewhere == {"comma"} or (self.separator == ";" and self._mark(column) == "comma")
         mark = self.options.decimal or ("comma" if commas and "point" not in column.marks else "point")
-        values = [cell_value(cell, mark) for cell in column.cells]
+        known = {cell: cell_value(cell, mark) for cell in set(column.cells)}
+        values = [known[cell] for cell in column.cells]
         texts = [value for value in values if isinstance(value, str)]
         if 0 < len(texts) < len(values) / 2 and any(type(value) in (int, float) for value in values):
             self.notes.say(f"the parameter {quoted(column.title)} is mostly numbers, but also {quoted(texts[0])}")
         return values
+
+    def parameters(self, columns: list[Column]) -> list[dict[str, Any]]:
+        """Each row's values in these columns, under folded names. An empty cell is no parameter."""
+        named = list(zip(folded_names([column.title for column in columns]), map(self.values, columns), strict=True))
+        rows = range(len(self.places))
+        return [{name: values[row] for name, values in named if values[row] is not None} for row in rows]
 
     def moments(self, column: Column | None) -> list[datetime | None]:
         cells = self.texts(column)
@@ -137,4 +150,4 @@ def folded_names(titles: list[str]) -> list[str]:
 
 def cell_value(text: str, mark: DecimalMark = "point") -> Any:
     number = parse_number(text, mark)
-    return {"true": True, "false": False, "": None}.get(text.lower(), text) if number is None else number
+    return _WORDS.get(text.lower(), text) if number is None else number

@@ -3,13 +3,12 @@
 import json
 import re
 import unicodedata
+from functools import lru_cache
 from pathlib import Path
 
 from stridewatch.errors import InputError
 from stridewatch.importers.errors import CutShort, NeedsFlag, Unrecognised, quoted
-from stridewatch.runfiles import unpacked
-
-MAX_BYTES = 256 * 2**20
+from stridewatch.runfiles import read_limited
 
 _PACKED = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -21,14 +20,13 @@ _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
 def read_text(path: Path, encoding: str | None = None) -> str:
     """A file's text, unpacked if it is gzipped, with Unix line ends and no colour codes or code fence."""
-    with unpacked(path) as file:
-        data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise InputError(f"the file holds or unpacks to over {MAX_BYTES >> 20} MiB")
+    data = read_limited(path)
     if data.startswith(_PACKED):
         raise Unrecognised("the file is a workbook or a zip archive; save it as CSV, or unpack it")
-    text = re.sub(r"\r\r?\n|\r", "\n", _decode(data, encoding).replace("\ufeff", ""))
-    text = _FENCE.sub("", _COLOUR.sub("", text))
+    text = _decode(data, encoding)
+    del data
+    text = text.replace("\ufeff", "").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    text = _COLOUR.sub("", _FENCE.sub("", text) if "```" in text else text)
     if not text or text.isspace():
         raise Unrecognised("the file is empty")
     return text
@@ -42,6 +40,7 @@ def tidy(text: str) -> str:
     return " ".join(text.split())
 
 
+@lru_cache(maxsize=4096)
 def keyword(text: str) -> str:
     """A column's name or a fixed word, however it was typed: `GPU Name` and `gpuName` are `gpu_name`."""
     return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?<!Py)(?=[A-Z][a-z])", "_", tidy(text)).lower()).strip("_")

@@ -5,10 +5,13 @@ from types import ModuleType
 
 # By the name that `--format` takes. The first that recognises a file reads it, so the loosest formats come last.
 FORMATS = {
+    "ncu": "ncu",
+    "cutlass-profiler": "cutlass",
     "flaggems": "flaggems",
     "pytest-benchmark": "pytest_benchmark",
     "google-benchmark": "google_benchmark",
     "nvbench": "nvbench",
+    "pytorch-v3": "pytorch_v3",
     "asv": "asv",
     "burn-bench": "burn_bench",
     "gha-data-js": "gha_history",

@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError
 
 from stridewatch.errors import InputError, describe_invalid
 from stridewatch.importers.decoding.numbers import Figure, to_float
-from stridewatch.importers.drafts import Draft, Measurement, NamedCommit
+from stridewatch.importers.drafts import Draft, Measurement, NamedCommit, one_run
 from stridewatch.importers.errors import quoted
 from stridewatch.importers.names import from_repr, named_device, take_impl
 from stridewatch.importers.source import Record, Source, first_item
@@ -71,7 +71,9 @@ def read(source: Source) -> Iterator[Draft]:
         yield Draft(
             suite="asv",
             timer="asv",
-            measurements=[m for name, entry in entries.items() for m in _measure(name, entry, described.get(name))],
+            measurements=one_run(
+                m for name, entry in entries.items() for m in _measure(name, entry, described.get(name))
+            ),
             device=gpu or str(file.params.get("cpu") or ""),
             device_kind=None if gpu else "cpu",
             card=str(file.params.get("machine") or ""),

@@ -60,7 +60,7 @@ def read(source: Source) -> Iterator[Draft]:
 
 
 def _measure(name: str, variant: _Variant, source: Source) -> Iterator[Measurement]:
-    params = dict(variant.parameters or {})
+    params = source.parameters(variant.parameters or {})
     impl = take_impl(params)
     for measure, metric in variant.measures.items():
         key = keyword(measure)

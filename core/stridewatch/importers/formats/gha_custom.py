@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from stridewatch.importers.decoding.numbers import Figure
-from stridewatch.importers.drafts import Draft, Measurement
+from stridewatch.importers.drafts import Draft, Measurement, one_run
 from stridewatch.importers.formats.plain_table.columns import DESCRIPTIVE_KEYS
 from stridewatch.importers.source import Record, Source
+from stridewatch.importers.verdicts import find_verdicts, refuse_bad_news
 from stridewatch.units import Better
 
 TIMER = "github-action-benchmark"
@@ -45,5 +46,6 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Iterator[Draft]:
     entries = _File.model_validate({"entries": source.objects}).entries
     if others := sorted(source.keys - _KEYS):
+        refuse_bad_news(source.table, find_verdicts(c for c in source.table.columns if c.key in others))
         source.notes.warn(f"keys that were ignored: {', '.join(others[:12])}; --format table reads them as parameters")
-    yield Draft("custom", TIMER, [entry.measure(source) for entry in entries])
+    yield Draft("custom", TIMER, one_run(entry.measure(source) for entry in entries))

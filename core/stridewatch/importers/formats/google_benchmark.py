@@ -11,7 +11,7 @@ from pydantic import ConfigDict, Field
 
 from stridewatch.importers.decoding.numbers import LARGEST, Figure, parse_number
 from stridewatch.importers.decoding.tables import Table, cell_value
-from stridewatch.importers.drafts import Draft, Measurement
+from stridewatch.importers.drafts import Draft, Measurement, one_run
 from stridewatch.importers.errors import Unrecognised
 from stridewatch.importers.names import named_device, shorten, split_unit, take_impl
 from stridewatch.importers.source import Record, Source, first_item
@@ -77,7 +77,9 @@ def read(source: Source) -> Iterator[Draft]:
         yield Draft(
             suite=PureWindowsPath(str(context.get("executable") or "")).name.removesuffix(".exe") or "google-benchmark",
             timer="google-benchmark",
-            measurements=[m for name, row in _timed_rows(file.benchmarks, source) for m in _measure(name, row, source)],
+            measurements=one_run(
+                m for name, row in _timed_rows(file.benchmarks, source) for m in _measure(name, row, source)
+            ),
             device=named_device(context),
             time=source.moment(context.get("date")),
             software={"google-benchmark": str(context.get("library_version") or "")},

@@ -9,6 +9,9 @@ from stridewatch.importers.decoding.tables import Table
 from stridewatch.importers.drafts import Draft, Measurement
 from stridewatch.importers.names import from_repr
 from stridewatch.importers.source import Source
+from stridewatch.importers.verdicts import find_verdicts, refuse_bad_news
+
+_OWN = ("kernel_", "metric_", "x_", "y_")
 
 
 def recognises(source: Source) -> bool:
@@ -17,10 +20,11 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[Draft]:
     table = source.table
+    refuse_bad_news(table, find_verdicts(column for column in table.columns if not column.key.startswith(_OWN)))
     gpus, versions = table.labels(table.find("gpu_name")), table.texts(table.find("liger_version"))
     times = table.moments(table.find("timestamp"))
     drafts: dict[tuple[str, str, str], Draft] = {}
-    for measurement, gpu, version, time in zip(_measurements(table), gpus, versions, times, strict=True):
+    for measurement, gpu, version, time in zip(_measurements(table, source), gpus, versions, times, strict=True):
         draft = drafts.setdefault(
             (measurement.op, gpu, version),
             Draft(f"liger-kernel/{measurement.op}", "liger-kernel", device=gpu, software={"liger-kernel": version}),
@@ -30,7 +34,7 @@ def read(source: Source) -> Iterator[Draft]:
     yield from drafts.values()
 
 
-def _measurements(table: Table) -> Iterator[Measurement]:
+def _measurements(table: Table, source: Source) -> Iterator[Measurement]:
     kernels, providers, metrics, units, x_names = (
         table.labels(table.require(name))
         for name in ("kernel_name", "kernel_provider", "metric_name", "metric_unit", "x_name")
@@ -48,7 +52,7 @@ def _measurements(table: Table) -> Iterator[Measurement]:
         yield Measurement(
             op=kernels[row],
             impl=providers[row].lower(),
-            params=params,
+            params=source.parameters(params),
             samples=[y_values[row]],
             # Liger divides bytes by 2**20 and calls that MB.
             unit="MiB" if units[row].upper() == "MB" else units[row],

@@ -1,4 +1,4 @@
-"""nvbench's `--json` and `--jsonbin`, in the current layout and in those before it had tags. A run a device."""
+"""nvbench's `--json` and `--jsonbin`, also in the layouts before it had tags, and its `--csv`. A run a device."""
 
 import math
 import re
@@ -14,11 +14,12 @@ from pydantic import AliasPath, BeforeValidator, Field
 from stridewatch.errors import InputError
 from stridewatch.importers.decoding.numbers import to_float
 from stridewatch.importers.decoding.tables import cell_value
-from stridewatch.importers.decoding.text import MAX_BYTES
 from stridewatch.importers.drafts import Draft, Measurement
 from stridewatch.importers.errors import quoted
+from stridewatch.importers.formats import nvbench_csv
 from stridewatch.importers.names import take_impl
 from stridewatch.importers.source import Record, Source, first_item
+from stridewatch.runfiles import MAX_BYTES
 
 ItemT = TypeVar("ItemT")
 
@@ -75,12 +76,14 @@ class _File(Record):
 
 
 def recognises(source: Source) -> bool:
-    return "benchmarks" in source.first and (
-        "devices" in source.first or "states" in first_item(source.first["benchmarks"])
-    )
+    if "benchmarks" not in source.first:
+        return nvbench_csv.recognises(source)
+    return "devices" in source.first or "states" in first_item(source.first["benchmarks"])
 
 
 def read(source: Source) -> Iterator[Draft]:
+    if not source.objects:
+        yield from nvbench_csv.read(source)
     for file in map(_File.model_validate, source.objects):
         models: dict[int | None, str] = {device.id: device.name for device in file.devices}
         suite = PureWindowsPath(file.program).name.removesuffix(".exe")

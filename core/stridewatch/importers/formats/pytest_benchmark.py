@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import Field
 
 from stridewatch.importers.decoding.numbers import Figure
-from stridewatch.importers.drafts import Draft, Measurement, NamedCommit
+from stridewatch.importers.drafts import Draft, Measurement, NamedCommit, one_run
 from stridewatch.importers.names import named_device, plain, take_impl
 from stridewatch.importers.source import Record, Source, first_item
 
@@ -84,7 +84,7 @@ def read(source: Source) -> Iterator[Draft]:
             yield Draft(
                 suite="pytest-benchmark",
                 timer="pytest-benchmark",
-                measurements=list(_measurements(benchmarks, source)),
+                measurements=one_run(_measurements(benchmarks, source)),
                 device=gpu or _cpu(file.machine_info),
                 device_kind=None if gpu else "cpu",
                 commit=NamedCommit(commit.id or "", source.moment(commit.time), commit.branch, bool(commit.dirty)),
@@ -105,6 +105,7 @@ def _cpu(machine: dict[str, Any]) -> str | None:
 def _measurements(benchmarks: list[_Benchmark], source: Source) -> Iterator[Measurement]:
     tests: dict[str, set[str]] = defaultdict(set)
     for benchmark in benchmarks:
+        benchmark.params = source.parameters(benchmark.params or {})
         tests[_identity(benchmark)].add(benchmark.test)
     for benchmark in benchmarks:
         op, _, test_id = benchmark.test.partition("[")

@@ -9,10 +9,11 @@ from collections.abc import Iterator
 
 from stridewatch.importers.decoding.numbers import is_number
 from stridewatch.importers.decoding.tables import Column, Table, fold, folded_names
-from stridewatch.importers.drafts import Draft, Measurement
-from stridewatch.importers.errors import NeedsFlag, quoted
+from stridewatch.importers.drafts import Draft, Measurement, check_cases
+from stridewatch.importers.errors import NeedsFlag, Unrecognised, quoted
 from stridewatch.importers.names import looks_like_impl, names_a_metric, split_unit
 from stridewatch.importers.source import Source
+from stridewatch.importers.verdicts import find_verdicts, refuse_bad_news
 from stridewatch.units import TIME, parse_unit
 
 # The last group in brackets, which may hold one of its own: `Torch (JIT) (time (ms))`.
@@ -26,13 +27,15 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[Draft]:
     table = source.table
-    inputs = _inputs(table, source)
-    names = folded_names([column.title for column in inputs])
-    params = [
-        {name: value for name, value in zip(names, row, strict=True) if value is not None}
-        for row in zip(*map(table.values, inputs), strict=True)
-    ]
+    named = [table.require(name) for name in source.options.inputs or ()]
+    verdicts = find_verdicts(column for column in table.columns if column not in named)
+    # With a column for each impl, a row's verdict does not say whose it is.
+    refuse_bad_news(table, verdicts)
+    table.columns = [column for column in table.columns if column not in verdicts]
+    inputs = named or _inputs(table, source)
     series = _series([column for column in table.columns if column not in inputs], source)
+    check_cases(zip([None] * len(table.places), *(column.cells for column in inputs), strict=True), len(series))
+    params = table.parameters(inputs)
     labelled = _share_a_label(series)
     measurements = []
     for column, name in zip(series, folded_names([column.title for column in series]), strict=True):
@@ -89,8 +92,6 @@ def _is_text(column: Column) -> bool:
 
 
 def _inputs(table: Table, source: Source) -> list[Column]:
-    if source.options.inputs:
-        return [table.require(name) for name in source.options.inputs]
     inputs = list(itertools.takewhile(lambda column: _label(column) is None, table.columns))
     rest = table.columns[len(inputs) :]
     marked = _share_a_label(rest) and not any(map(_is_impl, inputs))
@@ -98,6 +99,8 @@ def _inputs(table: Table, source: Source) -> list[Column]:
     lone = len(rest) == 1 and _label(rest[0]) and not split_unit(rest[0].title)[1]
     if inputs and marked and not (lone and len(inputs) > 1):
         return inputs
+    if len(table.columns) < 2:
+        raise Unrecognised("the table has no column of results")
     first, *others = table.columns
     if others and not _is_impl(first) and all(map(_is_impl, others)):
         source.notes.warn(f"the first column ({first.title}) was taken as the input; else pass --inputs")

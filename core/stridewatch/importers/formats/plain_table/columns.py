@@ -2,13 +2,13 @@
 
 import re
 
-from stridewatch.importers.decoding.numbers import is_blank, is_number, split_quantity
+from stridewatch.importers.decoding.numbers import is_number, split_quantity
 from stridewatch.importers.decoding.tables import Column, Table
 from stridewatch.importers.decoding.text import keyword
 from stridewatch.importers.errors import NeedsFlag, quoted
 from stridewatch.importers.names import DEVICE_KEYS, IMPL_KEYS, names_a_metric, split_unit
 from stridewatch.importers.source import Source
-from stridewatch.schema.run import Status
+from stridewatch.importers.verdicts import failure
 from stridewatch.units import BYTES, Better, parse_unit
 
 ROLES = {
@@ -18,8 +18,6 @@ ROLES = {
     "params": ("params", "parameters"),
     "metric": ("metric", "metric_name", "measure"),
     "better": ("better", "direction"),
-    "status": ("status",),
-    "correct": ("correct", "is_correct", "correctness"),
     "message": ("message", "error"),
     "commit": ("commit", "sha", "commit_sha", "git_sha", "commit_hash", "git_hash", "git_commit", "revision"),
     "commit_time": ("commit_time", "commit_date"),
@@ -52,14 +50,8 @@ _BOOKKEEPING = re.compile(
     r"(.*_)?(std|stddev|stdev|variance|iqr|noise|outliers|p\d\d|speedup)|min|max|range|extra|rounds|iterations|"
     r"(n_|num_)?(iters|reps|repeats|runs)|"
     r"(rep|repeat|repetition|iteration|trial|run|sample)(_(id|idx|index))?|id|"
-    r"notes?|comments?|remarks?|host|hostname|machine|author|skipped|exit_codes?"
+    r"notes?|comments?|remarks?|host|hostname|machine|author|skipped|exit_codes?|(device|gpu)_(id|idx|index|uuid)"
 )
-STATUSES: dict[str, Status] = {
-    **dict.fromkeys(("", "ok", "pass", "passed", "success", "succeeded", "done", "completed", "no_error"), "ok"),
-    **dict.fromkeys(("crashed", "error", "fail", "failed", "failure", "timeout", "oom"), "crashed"),
-    **dict.fromkeys(("skip", "skipped", "unsupported", "not_supported"), "skipped"),
-    **dict.fromkeys(("incorrect", "mismatch"), "incorrect"),
-}
 DIRECTIONS: dict[str, Better | None] = {
     **dict.fromkeys(("lower", "smaller", "lower_is_better"), "lower"),
     **dict.fromkeys(("higher", "bigger", "higher_is_better"), "higher"),
@@ -68,6 +60,7 @@ DIRECTIONS: dict[str, Better | None] = {
 }
 
 DESCRIPTIVE_KEYS = {key for role, keys in ROLES.items() if role not in ("op", "unit") for key in keys}
+DESCRIPTIVE_KEYS |= {"status", "correct", "is_correct", "correctness"}
 
 
 def base_name(title: str) -> str:
@@ -82,9 +75,6 @@ def find_roles(table: Table, inputs: list[Column]) -> dict[str, Column]:
     # `direction` is as often a parameter: forward or backward.
     if (better := found["better"]) and better.key == "direction" and set(map(keyword, better.cells)) - set(DIRECTIONS):
         found["better"] = None
-    # `correct` may count right answers.
-    if (correct := found["correct"]) and correct.numeric and correct.filled - {"0", "1"}:
-        found["correct"] = None
     return {role: column for role, column in found.items() if column and column not in inputs}
 
 
@@ -110,7 +100,8 @@ def find_inputs(columns: list[Column], roles: dict[str, Column], table: Table) -
     candidates = [
         column
         for column in columns
-        if not _BOOKKEEPING.fullmatch(base_name(column.title)) and not (column.numeric and _names_a_value(column))
+        if not (_BOOKKEEPING.fullmatch(base_name(column.title)) or _numbers_the_cards(column))
+        and not (column.numeric and _names_a_value(column))
     ]
     doubtful = [column for column in candidates if _may_be_measured(column, table)]
     inputs = [column for column in candidates if column not in doubtful]
@@ -122,6 +113,11 @@ def find_inputs(columns: list[Column], roles: dict[str, Column], table: Table) -
                 "name all the parameters with --inputs A,B"
             )
     return inputs
+
+
+def _numbers_the_cards(column: Column) -> bool:
+    """A `device` beside the column that names the model."""
+    return column.key == "device" and all(re.fullmatch(r"(cuda:)?\d+", cell) for cell in column.filled)
 
 
 def _names_a_value(column: Column) -> bool:
@@ -136,12 +132,6 @@ def _may_be_measured(column: Column, table: Table) -> bool:
         return bool(memory) or column.key == "times" or any(isinstance(value, float) for value in table.values(column))
     units = (split_quantity(cell)[1] for cell in column.filled)
     return all(unit and parse_unit(unit).canonical != BYTES for unit in units)
-
-
-def failure(cell: str) -> Status | None:
-    """The status that stands in place of a value: `FAILED`, `timeout`."""
-    status = None if is_blank(cell) else STATUSES.get(cell.lower())
-    return None if status == "ok" else status
 
 
 def _is_measured(column: Column) -> bool:

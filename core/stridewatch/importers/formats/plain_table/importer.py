@@ -10,17 +10,15 @@ from stridewatch.errors import InputError
 from stridewatch.importers.decoding.delimited import read_records
 from stridewatch.importers.decoding.documents import parse_documents
 from stridewatch.importers.decoding.numbers import is_blank, split_quantity, to_float
-from stridewatch.importers.decoding.tables import Column, Table, fold, folded_names
+from stridewatch.importers.decoding.tables import Column, Table, fold
 from stridewatch.importers.decoding.text import keyword, tidy
-from stridewatch.importers.drafts import Draft, Measurement, NamedCommit
+from stridewatch.importers.drafts import Draft, Measurement, NamedCommit, check_cases
 from stridewatch.importers.errors import quoted
 from stridewatch.importers.formats.plain_table.columns import (
     DIRECTIONS,
     ROLES,
-    STATUSES,
     VALUE_KEYS,
     base_name,
-    failure,
     find_inputs,
     find_primary,
     find_roles,
@@ -28,11 +26,8 @@ from stridewatch.importers.formats.plain_table.columns import (
 from stridewatch.importers.formats.plain_table.nesting import flatten
 from stridewatch.importers.names import IMPL_KEYS, looks_like_impl, names_a_metric, shorten, split_unit, take_impl
 from stridewatch.importers.source import Source, first_item
-
-_RIGHT = {"true", "t", "yes", "y", "1", "ok", "pass", "passed", "success", "correct", "match"}
-_RIGHT |= {"\N{CHECK MARK}", "\N{HEAVY CHECK MARK}", "\N{WHITE HEAVY CHECK MARK}"}
-_WRONG = {"false", "f", "no", "n", "0", "fail", "failed", "incorrect", "wrong", "mismatch"}
-_WRONG |= {"\N{BALLOT X}", "\N{HEAVY BALLOT X}", "\N{CROSS MARK}"}
+from stridewatch.importers.verdicts import failure, find_verdicts, read_verdicts
+from stridewatch.schema.run import Status
 
 
 def recognises(source: Source) -> bool:
@@ -73,6 +68,8 @@ def read(source: Source) -> Iterator[Draft]:
     free = [column for column in table.columns if column not in [*roles.values(), *(inputs or [])]]
     primary = find_primary(free, source)
     free = [column for column in free if column not in primary]
+    verdicts = find_verdicts(free)
+    free = [column for column in free if column not in verdicts]
     if inputs is None:
         inputs = find_inputs([column for column in free if column.title not in figures], roles, table)
     others = [column for column in free if column not in inputs]
@@ -81,8 +78,10 @@ def read(source: Source) -> Iterator[Draft]:
         source.notes.warn(f"columns that were ignored: {', '.join(ignored)}")
     params = _titles([*inputs, roles["params"]] if "params" in roles else inputs) or "none"
     source.notes.warn(f"values are in {_titles(measured)}; parameters are {params} (see --inputs)")
-    rows = list(_cases(table, roles, inputs, source))
     drafts = list(_drafts(table, roles, source))
+    naming = [*inputs, *(roles[role] for role in ("op", "impl", "params", "metric") if role in roles)]
+    check_cases(zip(map(id, drafts), *(column.cells for column in naming), strict=True), len(primary))
+    rows = list(_cases(table, roles, inputs, read_verdicts(table, verdicts), source))
     by_impl = "impl" not in roles and len(primary) > 1 and any(looks_like_impl(column.title) for column in primary)
     for column in measured:
         name, unit = split_unit(column.title)
@@ -100,22 +99,22 @@ def _titles(columns: list[Column]) -> str:
     return ", ".join(column.title for column in columns)
 
 
-def _cases(table: Table, roles: dict[str, Column], inputs: list[Column], source: Source) -> Iterator[Measurement]:
+def _cases(
+    table: Table, roles: dict[str, Column], inputs: list[Column], statuses: list[Status], source: Source
+) -> Iterator[Measurement]:
     cells = {role: table.texts(roles.get(role)) for role in ROLES}
     impls = table.labels(roles.get("impl"))
-    values = dict(zip(folded_names([column.title for column in inputs]), map(table.values, inputs), strict=True))
-    for row, place in enumerate(table.places):
+    for row, (place, values) in enumerate(zip(table.places, table.parameters(inputs), strict=True)):
         op = cells["op"][row] if "op" in roles else source.op
-        status, better = _status(cells["status"][row], cells["correct"][row], source), keyword(cells["better"][row])
+        better = keyword(cells["better"][row])
         if not op:
             raise InputError(f"{place}: the benchmark has no name")
-        if status not in STATUSES or better not in DIRECTIONS:
-            role, known = ("status", STATUSES) if status not in STATUSES else ("better", DIRECTIONS)
+        if better not in DIRECTIONS:
             raise InputError(
-                f"{place}: {role} is {quoted(cells[role][row])}, not one of {', '.join(filter(None, known))}; "
+                f"{place}: better is {quoted(cells['better'][row])}, not one of {', '.join(filter(None, DIRECTIONS))}; "
                 "if the column is a parameter, name it with the others in --inputs"
             )
-        params = {name: _nested(column[row], table) for name, column in values.items() if column[row] is not None}
+        params = {name: _nested(value, table) for name, value in values.items()}
         if more := _nested(cells["params"][row], table):
             params |= more if isinstance(more, dict) else {"params": more}
         impl = impls[row] or (take_impl(params) if isinstance(more, dict) else None)
@@ -124,25 +123,12 @@ def _cases(table: Table, roles: dict[str, Column], inputs: list[Column], source:
             samples=[],
             unit=cells["unit"][row],
             impl=impl,
-            params=params,
+            params=source.parameters(params),
             metric=cells["metric"][row],
             better=DIRECTIONS[better],
-            status=STATUSES[status],
+            status=statuses[row],
             message=cells["message"][row],
         )
-
-
-def _status(stated: str, correct: str, source: Source) -> str:
-    """A row's word for its status, which its check of the answer may overrule."""
-    status, check = keyword(stated), correct.lower().rstrip(".")
-    if status not in STATUSES and status.endswith(("_error", "_failed")):
-        return "failed"
-    if STATUSES.get(status) != "ok" or is_blank(check) or check in _RIGHT:
-        return status
-    if check in _WRONG:
-        return "incorrect"
-    source.notes.count("rows taken as correct, though their check says neither true nor false", weighty=True)
-    return status
 
 
 def _nested(value: Any, table: Table) -> Any:

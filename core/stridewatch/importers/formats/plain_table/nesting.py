@@ -15,7 +15,7 @@ _FIGURE_KEYS = ("metrics", "stats", "statistics", "measurements", "timing", "tim
 _RUN_ROLES = ("commit", "commit_time", "date", "branch", "device")
 # A wrapper's `status` or `message` is about the whole job, and not about each row.
 _SHARED_ROLES = (*_RUN_ROLES, "op", "impl", "unit", "better", "suite", "environment")
-_ROLE_OF = {key: role for role, keys in ROLES.items() for key in keys}
+_ROLE_OF = {key: role for role, keys in ROLES.items() for key in keys} | {"status": "status"}
 
 
 @dataclass

@@ -1,0 +1,70 @@
+"""How quickly `stridewatch import` refuses input past its limits, under a cap of 1 GB of address space.
+
+python -m benchmarks.refusals
+"""
+
+import gzip
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+CAP_BYTES, LIMIT_S = 10**9, 5
+
+
+def table(header, row, count):
+    return "\n".join([header, *(row.format(n) for n in range(count)), ""])
+
+
+def entries(count):
+    return [{"name": f"a{n}", "value": 1.5, "unit": "ms"} for n in range(count)]
+
+
+def google(count):
+    return {"benchmarks": [{"name": f"BM_a/{n}", "real_time": 1.5, "time_unit": "ns"} for n in range(count)]}
+
+
+FLOODS = {
+    "83 million empty lists": lambda: "[" + "[]," * 83_000_000 + "[]]",
+    "300 MB of spaces": lambda: " " * 300_000_000,
+    "a table of a million cases": lambda: table("op,n,time_us", "a,{0},1.{0}", 1_000_000),
+    "a table of 199,000 cases": lambda: table("op,impl,n,time_us", "a,mine,{0},1.{0}", 199_000),
+    "a table of 50,001 cases": lambda: table("op,impl,n,time_us", "a,mine,{0},1.{0}", 50_001),
+    "a Triton report of 199,000 rows": lambda: table("N,Triton,Torch", "{0},1.{0},2.{0}", 199_000),
+    "JSON Lines of a million cases": lambda: table("", '{{"op": "a", "n": {0}, "time_us": 1.5}}', 1_000_000),
+    "JSON Lines of 199,000 cases": lambda: table("", '{{"op": "a", "n": {0}, "time_us": 1.5}}', 199_000),
+    "199,000 custom entries": lambda: json.dumps(entries(199_000)),
+    "a million rows of Google Benchmark": lambda: json.dumps(google(1_000_000)),
+    "199,000 rows of Google Benchmark": lambda: json.dumps(google(199_000)),
+}
+
+
+def refuse(path):
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    done = subprocess.run(
+        [sys.executable, "-m", "stridewatch", "import", "--dry-run", path],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (CAP_BYTES, CAP_BYTES)),
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return done, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def main():
+    missed = 0
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "flood.gz")
+        for name, make in FLOODS.items():
+            path.write_bytes(gzip.compress(make().encode(), 1))
+            done, seconds = refuse(path)
+            missed += done.returncode != 2 or "limit" not in done.stderr or seconds > LIMIT_S
+            print(f"{seconds:5.1f} s of CPU  {name}: {done.stderr.strip().rpartition('.gz: ')[2][-100:]}", flush=True)
+    sys.exit(bool(missed))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,77 @@
+"""nvbench's `--csv`. Columns come in the order of first use, so a later benchmark's axes stand among the figures."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from stridewatch.errors import InputError
+from stridewatch.importers.decoding.tables import Column, Table
+from stridewatch.importers.drafts import Draft, Measurement
+from stridewatch.importers.errors import quoted
+from stridewatch.importers.names import take_impl
+from stridewatch.importers.source import Source
+
+# A state's primary metric is the first of these that it has. The timers are those of nvbench's JSON.
+_TIMERS = {"gpu_time_sec": None, "batch_gpu_sec": "nvbench-batch", "cpu_time_sec": "nvbench-cpu"}
+_UNITS = {"sec": "s", "elem/sec": "item/s", "bytes/sec": "B/s", "bytes": "B"}
+_FIGURE = re.compile(r"(.+) \((sec|elem/sec|bytes/sec|bytes|%|hz)\)|samples|noise|bw ?(?:util|peak)", re.IGNORECASE)
+_FIXED = ("benchmark", "device", "device_name", "skipped")
+_SKIPPED = {"yes": True, "true": True, "no": False, "false": False}
+
+
+def recognises(source: Source) -> bool:
+    return not source.objects and source.keys.issuperset(_FIXED)
+
+
+def read(source: Source) -> Iterator[Draft]:
+    table = source.table
+    names, skips = table.require("Benchmark").cells, table.require("Skipped").cells
+    models = table.labels(table.require("Device Name"))
+    axes = [(column.title, table.values(column)) for column in _axes(table, source)]
+    times = [(key, table.numbers(column)) for key in _TIMERS for column in table.columns if column.key == key]
+    others = [
+        (found[1], column.key, _UNITS[found[2]], table.numbers(column))
+        for column in table.columns
+        if (found := _FIGURE.fullmatch(column.title)) and found[2] in _UNITS and source.wants(found[1])
+    ]
+    drafts: dict[tuple[str, str], Draft] = {}
+    for row, index in enumerate(table.require("Device").cells):
+        if skips[row].lower() not in _SKIPPED:
+            raise InputError(f"{table.places[row]}: Skipped is {quoted(skips[row])}, not Yes or No")
+        model = models[row]
+        draft = drafts.setdefault((index, model), Draft("nvbench", "nvbench-cold", [], model, "cuda"))
+        params = {name: values[row] for name, values in reversed(axes) if values[row] is not None}
+        case = Measurement(names[row], [], "s", take_impl(params), params)
+        if _SKIPPED[skips[row].lower()]:
+            draft.measurements.append(replace(case, status="skipped", message="nvbench skipped it"))
+            continue
+        primary, time = next(((key, t[row]) for key, t in times if not math.isnan(t[row])), ("", math.nan))
+        draft.measurements.append(replace(case, samples=[time], timer=_TIMERS.get(primary)))
+        draft.measurements += [
+            replace(case, samples=[values[row]], unit=unit, metric=metric)
+            for metric, key, unit, values in others
+            if key != primary and not math.isnan(values[row])
+        ]
+    yield from drafts.values()
+
+
+def _axes(table: Table, source: Source) -> list[Column]:
+    if source.options.inputs is not None:
+        return [table.require(name) for name in source.options.inputs]
+    fixed = [table.require(key) for key in _FIXED]
+    names, devices, _, skipped = fixed
+    edge = table.columns.index(skipped)
+    # An axis of powers of two has a second column, which spells it as `2^20`.
+    free = [column for column in table.columns if column not in fixed and not column.title.endswith("(pow2)")]
+    axes = [column for column in free if column in table.columns[:edge]]
+    opening = [row for row, name in enumerate(names.cells) if name == names.cells[0]]
+    for column in free[len(axes) :]:
+        # What the first benchmark fills in after `Skipped` is a summary.
+        if _FIGURE.fullmatch(column.title) or any(column.cells[row] for row in opening):
+            continue
+        known = [other.cells for other in (names, devices, *axes)]
+        tells_apart = len(set(zip(*known, column.cells, strict=True))) > len(set(zip(*known, strict=True)))
+        if tells_apart or not any(isinstance(value, float) for value in table.values(column)):
+            axes.append(column)
+    return axes
