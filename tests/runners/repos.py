@@ -10,10 +10,10 @@ _WHO = {f"GIT_{role}_{field}": "test" for role in ("AUTHOR", "COMMITTER") for fi
 class Repo:
     """Each commit is a minute after the last."""
 
-    def __init__(self, path, branch="main"):
+    def __init__(self, path, branch="main", hashes="sha1"):
         self.path, self.time = path, datetime(2026, 1, 1, tzinfo=UTC)
         path.mkdir(parents=True)
-        self.git("init", f"--initial-branch={branch}")
+        self.git("init", f"--initial-branch={branch}", f"--object-format={hashes}")
 
     def git(self, *arguments):
         dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), self.time.isoformat())

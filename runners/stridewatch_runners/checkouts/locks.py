@@ -1,4 +1,4 @@
-"""Locks between the processes of one machine. The kernel lets go of them when their holder dies."""
+"""Locks on files of the work folder. The kernel lets go of them when their holder dies."""
 
 import fcntl
 import os
@@ -6,14 +6,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from stridewatch_runners.checkouts.faults import MachineFault
+
 
 @contextmanager
 def locked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
     """Raises BlockingIOError where it may not wait and another process has the lock."""
-    # In a sticky folder, O_CREAT is refused on a file that another account made.
-    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | (0 if path.exists() else os.O_CREAT), 0o644)
+    # NFS grants an exclusive lock only on a file that is open for writing, and a shared one only for reading.
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
     try:
-        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
+        try:
+            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            raise
+        except OSError as error:
+            raise MachineFault(f"cannot lock {path} ({error.strerror}): choose a --work-dir that has flock") from None
         yield
     finally:
         os.close(descriptor)

@@ -20,6 +20,7 @@ from pathlib import Path
 from stridewatch.errors import InputError
 from stridewatch.git import git
 from stridewatch.repository_settings import RepositorySettings
+from stridewatch_runners.checkouts import lfs
 from stridewatch_runners.checkouts.cache import Cache
 from stridewatch_runners.checkouts.faults import MachineFault
 from stridewatch_runners.checkouts.recipe import read_recipe, within
@@ -67,6 +68,8 @@ class Tree:
                 last = line.strip() or last
         if process.returncode == -signal.SIGKILL:
             raise MachineFault(f"{what} was killed; the machine may have run out of memory")
+        if process.returncode == -signal.SIGTERM:
+            raise MachineFault(f"{what} was told to stop")
         if process.returncode:
             reason = last.removeprefix("stridewatch: ")[-1000:] or f"exit status {process.returncode}"
             raise InputError(f"{what} failed at {self.sha[:8]}: {reason}")
@@ -74,7 +77,10 @@ class Tree:
 
 @dataclass(frozen=True)
 class Workshop:
-    """Makes trees from the git folder `source`. Their `origin` is `url`, which relative submodules go by."""
+    """Makes trees from the git folder `source`. Their `origin` is `url`, which relative submodules go by.
+
+    Large files come from `private_url`, the spelling that has credentials, where there is one.
+    """
 
     home: Path
     source: Path
@@ -82,6 +88,7 @@ class Workshop:
     variables: Mapping[str, str]
     log: Log
     environment: str = "default"
+    private_url: str | None = None
 
     @contextmanager
     def tree(self, sha: str, *, trusted: bool = True) -> Iterator[Tree]:
@@ -106,9 +113,10 @@ class Workshop:
             # A shallow source lends no objects, and then a commit that is on no branch is not copied.
             git(path, "fetch", "--quiet", "--update-shallow", "--", str(self.source), sha, timeout=_CHECKOUT_TIMEOUT_S)
             git(path, "remote", "set-url", "--", "origin", self.url)
-            git(path, "checkout", "--quiet", "--detach", sha, timeout=_CHECKOUT_TIMEOUT_S)
+            git(path, *lfs.POINTERS_ONLY, "checkout", "--quiet", "--detach", sha, timeout=_CHECKOUT_TIMEOUT_S)
         except InputError as error:
             raise MachineFault(f"cannot check out {sha[:8]}: {error}") from None
+        lfs.fill_in(path, self.private_url or self.url, self.home / "lfs")
 
     def _equip(self, held: ExitStack, folder: Path, sha: str, trusted: bool) -> Tree:
         """The tree with its environment, which is set up now if it is not there."""

@@ -35,7 +35,7 @@ def slurm(
     max_runners: Annotated[int, typer.Option(min=1, help="Pending ones count.")] = 4,
     minutes: Annotated[int, typer.Option(min=5, help="Each one's time limit. It takes jobs for half of it.")] = 240,
     cpus: Annotated[int, typer.Option(min=1, help="Cores for each.")] = 8,
-    sbatch: Annotated[list[str] | None, typer.Option(help="A further sbatch option, as NAME=VALUE.")] = None,
+    sbatch: Annotated[list[str] | None, typer.Option(help="A further sbatch option, as NAME=VALUE or NAME.")] = None,
     idle_exit: Annotated[float, typer.Option(min=1, help="Seconds that a runner waits for another job.")] = 30,
     interval: Annotated[float, typer.Option(min=0.2, help="Seconds between looks at the queue.")] = 15,
     until_idle: Annotated[bool, typer.Option("--until-idle", help="Exit once no job and no runner is left.")] = False,
@@ -65,7 +65,7 @@ def slurm(
         Scaler(client, card, arguments, allocation, home / "slurm", max_runners).run(interval, until_idle)
 
 
-def _sbatch_option(text: str) -> tuple[str, str]:
-    if not (found := re.fullmatch(r"(?:--)?([a-z][a-z-]*)=(\S+)", text)):
-        raise InputError(f"--sbatch takes NAME=VALUE with no spaces, such as account=kernels, not {text!r}")
-    return found[1], found[2]
+def _sbatch_option(text: str) -> tuple[str, str | bool]:
+    if not (found := re.fullmatch(r"(?:--)?([a-z][a-z0-9-]+)(?:=(\S+))?", text)):
+        raise InputError(f"--sbatch takes NAME=VALUE or NAME with no spaces, such as exclusive, not {text!r}")
+    return found[1], found[2] or True

@@ -119,11 +119,14 @@ class Attempt:
                 process.stdin.close()
             reader.join(5)
         try:
-            return Outcome.model_validate_json((scratch / OUTCOME).read_bytes())
+            outcome = Outcome.model_validate_json((scratch / OUTCOME).read_bytes())
         except (FileNotFoundError, ValidationError):
             # A cluster's signal to stop reaches every process of the runner.
-            ending = "handed_back" if status == -signal.SIGTERM else "machine_fault"
+            ending = "handed_back" if -status in (signal.SIGTERM, signal.SIGUSR2) else "machine_fault"
             return self._ending(ending, f"The job's process on {options.name} ended with status {status}.")
+        if outcome.ending.endswith("_fault") and self._must_leave():
+            return self._ending("handed_back", f"{options.name} had to stop.")
+        return outcome
 
     def _start(self, task: Assignment) -> tuple["subprocess.Popen[str]", threading.Thread]:
         variables = {name: value for name, value in without_own_settings().items() if name not in _OTHER_REPOSITORY}

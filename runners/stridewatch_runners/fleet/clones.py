@@ -1,6 +1,7 @@
 """The runner's own copy of a repository, and what it says of a job's commit."""
 
 import hashlib
+import re
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass
@@ -60,27 +61,32 @@ class Clone:
 
     def _update(self) -> str | None:
         """Returns the branch that the repository's own HEAD is on."""
-        if not (self.path / "ready").exists():
+        try:
+            listing = ("ls-remote", "--symref", "--", self._url, "HEAD", "refs/heads/*")
+            head = git(self.path.parent, *listing, timeout=_FETCH_TIMEOUT_S)
+            self._prepare("sha256" if re.search(r"^[0-9a-f]{64}\t", head, re.MULTILINE) else "sha1")
+            lines = [line.removesuffix("\tHEAD") for line in head.splitlines() if line.endswith("\tHEAD")]
+            own = [f"+HEAD:{_OWN_HEAD}"] if any(map(is_sha, lines)) else []
+            git(self.path, "update-ref", "-d", _OWN_HEAD)
+            self._fetch("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", *own)
+        except InputError as error:
+            reason = re.sub(r"^git failed in .*?: ", "", str(error))
+            raise MachineFault(f"cannot fetch: {reason.replace(self._url, repository_key(self._url))}") from None
+        branches = [line.removeprefix("ref: refs/heads/") for line in lines if line.startswith("ref: refs/heads/")]
+        return branches[0] if own and branches else None
+
+    def _prepare(self, hashes: str) -> None:
+        """A repository can fetch only from one whose objects are named by the same hash."""
+        if not (self.path / "ready").exists() or git(self.path, "rev-parse", "--show-object-format") != hashes:
             shutil.rmtree(self.path, ignore_errors=True)
             self.path.mkdir()
-            git(self.path, "init", "--bare", "--quiet")
+            git(self.path, "init", "--bare", "--quiet", f"--object-format={hashes}")
             # Checkouts borrow its objects, so none may be pruned.
             git(self.path, "config", "gc.pruneExpire", "never")
             (self.path / "ready").touch()
         # No other git is at work here, so these are from one that was killed.
         for stale in [*self.path.glob("*.lock"), *self.path.glob("refs/**/*.lock")]:
             stale.unlink()
-        try:
-            head = git(self.path, "ls-remote", "--symref", "--", self._url, "HEAD", timeout=_FETCH_TIMEOUT_S)
-            lines = [line.removesuffix("\tHEAD") for line in head.splitlines() if line.endswith("\tHEAD")]
-            own = [f"+HEAD:{_OWN_HEAD}"] if any(map(is_sha, lines)) else []
-            git(self.path, "update-ref", "-d", _OWN_HEAD)
-            self._fetch("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", *own)
-        except InputError as error:
-            reason = str(error).replace(f"git failed in {self.path}: ", "")
-            raise MachineFault(f"cannot fetch: {reason.replace(self._url, repository_key(self._url))}") from None
-        branches = [line.removeprefix("ref: refs/heads/") for line in lines if line.startswith("ref: refs/heads/")]
-        return branches[0] if own and branches else None
 
     def _fetch(self, *refspecs: str) -> None:
         options = ("--quiet", "--prune", "--update-shallow", "--no-write-fetch-head", "--no-auto-gc")

@@ -27,6 +27,7 @@ _LONGEST_RETRY_S = 5.0
 _CARD_POLL_S = 2.0
 _LONGEST_REST_S = 300.0
 _MAY_PASS = {HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS, *range(500, 600)}
+WARNED_DRAIN_S = 60.0
 # How long a runner that is meant to exit waits for a service that is away.
 _PATIENCE_S, _DRAIN_PATIENCE_S = 300.0, 20.0
 
@@ -41,6 +42,11 @@ class Shutdown:
 
     def ask(self, *details: object) -> None:
         self._deadline = time.monotonic() + (0 if self.asked else self._patience)
+        self.asked = True
+
+    def warn(self, *details: object) -> None:
+        """A scheduler's notice that the time is nearly up."""
+        self._deadline = min(self._deadline, time.monotonic() + WARNED_DRAIN_S)
         self.asked = True
 
     def is_due(self) -> bool:
@@ -70,7 +76,7 @@ class Runner(threading.Thread):
             repos=[repository_key(url) for url in options.allowed],
         )
         self._born = self._idle_since = time.monotonic()
-        self._faults, self._drained = 0, False
+        self._faults, self._drained, self._waiting = 0, False, False
 
     def announce(self, state: Literal["idle", "waiting", "gone"]) -> None:
         self._client.announce_runner(self._id, Presence(card=self._offer, state=state))
@@ -90,9 +96,13 @@ class Runner(threading.Thread):
     def _take_turn(self) -> None:
         self._spool.deliver()
         if not self._card.is_free():
+            if not self._waiting:
+                log.info("Waiting: another process has a context, or memory, on %s", self._card.uuid)
+            self._waiting = True
             self.announce("waiting")
             self._shutdown.sleep(_CARD_POLL_S)
             return
+        self._waiting = False
         options, idle_for = self._options, time.monotonic() - self._idle_since
         wait = _SHORT_POLL_S if options.until_idle else min(_LONG_POLL_S, options.idle_exit or math.inf)
         claim = Claim(
@@ -155,6 +165,7 @@ def serve(client: Client, cards: Sequence[LocalCard], options: RunnerOptions) ->
         raise InputError(f"cannot use {options.home} as the work folder: {error.strerror}") from None
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, shutdown.ask)
+    signal.signal(signal.SIGUSR2, shutdown.warn)
     for runner, card in zip(runners, cards, strict=True):
         # A daemon may come up before its service. A command that is to end should say at once what is wrong.
         with suppress(*(() if options.until_idle else (ServiceUnreachable,))):

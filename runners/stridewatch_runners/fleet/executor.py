@@ -61,7 +61,8 @@ def _do(task: Assignment) -> dict[str, Any]:
     print(f"The commit is {found.commit.sha}, on {found.commit.branch or 'no branch'}")
     if work.base and not clone.is_trusted(work.base):
         raise InputError(f"the commit {work.base[:8]} is on no branch or tag of the repository")
-    workshop = Workshop(task.home, clone.path, work.repo, for_code_under_test(task.pass_env), print, work.environment)
+    variables = for_code_under_test(task.pass_env)
+    workshop = Workshop(task.home, clone.path, work.repo, variables, print, work.environment, task.url)
     if lease.kind == "measure":
         return {"run": _measure(task, workshop, found)}
     if lease.kind == "confirm":
@@ -124,6 +125,8 @@ def _die_with_daemon(scratch: Path) -> None:
 
 
 def main() -> None:
+    # Slurm warns every process of a job of its time limit. Those that this one starts inherit the deafness.
+    signal.signal(signal.SIGUSR2, signal.SIG_IGN)
     hide_memory()
     task = Assignment.model_validate_json(sys.stdin.buffer.readline())
     threading.Thread(target=_die_with_daemon, args=[task.scratch], daemon=True).start()

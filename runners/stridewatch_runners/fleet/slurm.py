@@ -17,12 +17,12 @@ from stridewatch.cli.main import main
 from stridewatch.client import Client
 from stridewatch.errors import InputError, ServiceUnreachable
 from stridewatch.schema.fleet import Card, JobInfo, JobState, names_model
-from stridewatch_runners.fleet.daemon import Shutdown
+from stridewatch_runners.fleet.daemon import WARNED_DRAIN_S, Shutdown
 
 log = logging.getLogger(__name__)
 
 ANY_MODEL = "*"
-_WARNING_S = 90  # before the time limit, Slurm tells the runner to stop
+_WARNING_S = int(WARNED_DRAIN_S) + 30  # before the time limit, Slurm sends USR2
 _LONGEST_REST_S = 900.0
 
 
@@ -32,12 +32,12 @@ class SlurmAway(InputError):
 
 @dataclass(frozen=True)
 class Allocation:
-    """What each runner asks of Slurm. `options` are further sbatch options."""
+    """What each runner asks of Slurm. `options` are further sbatch options, with True for one that has no value."""
 
     minutes: int
     cpus: int
     gpus: int
-    options: dict[str, str]
+    options: dict[str, str | bool]
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,9 @@ def _runner_name(number: str) -> str:
 
 
 def _run_runner(arguments: list[str]) -> None:
-    """What Slurm runs. submitit would requeue the allocation at its warning, where a runner must drain."""
-    signal.signal(signal.SIGUSR2, lambda *_: os.kill(os.getpid(), signal.SIGTERM))
+    """What Slurm runs. Until the runner has its own handlers, submitit's would requeue it or pass SIGTERM over."""
+    for stop in (signal.SIGTERM, signal.SIGUSR2):
+        signal.signal(stop, signal.SIG_DFL)
     try:
         main(["runner", f"--name={_runner_name(os.environ['SLURM_JOB_ID'])}", *arguments])
     except SystemExit as ending:
@@ -86,7 +87,8 @@ class Scaler:
         identity = f"{client.url} {client.project} {card.model_dump_json()} {sorted(allocation.options.items())}"
         self._name = f"stridewatch-{hashlib.sha256(identity.encode()).hexdigest()[:8]}"
         seconds = allocation.minutes * 60
-        self._arguments = [*arguments, f"--lifetime={seconds / 2}", f"--drain-timeout={_WARNING_S * 2 / 3}"]
+        # SIGTERM reaches the measuring processes too, and SIGKILL follows after KillWait. There is nothing to drain.
+        self._arguments = [*arguments, f"--lifetime={seconds / 2}", "--drain-timeout=0"]
         self._executor = submitit.SlurmExecutor(folder, max_num_timeout=0)
         self._executor.update_parameters(
             job_name=self._name,
@@ -128,7 +130,9 @@ class Scaler:
                 raise SlurmAway(f"sbatch failed: {' '.join(str(error).split())}") from None
             self._useful[number] = False
             log.info("Submitted runner %s", number)
-        return bool(states or step.submit)
+        # The job of a runner that was cancelled or killed is about to come back.
+        returning = any(job.state == "running" and (job.runner or "").startswith(_runner_name("")) for job in jobs)
+        return bool(states or step.submit or returning)
 
     def _notice_waste(self, states: dict[str, str], jobs: Sequence[JobInfo]) -> None:
         """Runners that end while the queue stands still cannot start, or fit no job. Submit ever fewer of those."""

@@ -12,8 +12,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
-import torch
-
+from stridewatch_runners.process.gpu import has_gpu
 from stridewatch_runners.process.protocol import Exited, Forked, Start, receive
 from stridewatch_runners.process.server import serve
 
@@ -26,7 +25,7 @@ def main(descriptor: int, wanted: str) -> None:
     connection = Connection(descriptor)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    device = "cuda" if wanted == "cuda" or (wanted == "auto" and _has_gpu()) else "cpu"
+    device = "cuda" if wanted == "cuda" or (wanted == "auto" and _needs_gpu()) else "cpu"
     if device == "cpu":
         os.environ["TRITON_INTERPRET"] = "1"
         with suppress(ImportError):
@@ -64,12 +63,17 @@ def _wait(pid: int, supervisor: int) -> int:
         time.sleep(_POLL_S)
 
 
-def _has_gpu() -> bool:
-    """Asked in a child, since a process that has loaded the driver cannot fork workers that use it."""
-    if not torch.backends.cuda.is_built():  # type: ignore[no-untyped-call]
-        return False
+def _needs_gpu() -> bool:
+    """Asked in a child, since a process that has loaded the driver cannot fork workers that use it.
+
+    A GPU that cannot be used counts, so that the worker says what is wrong with it.
+    """
     if (pid := os.fork()) == 0:
-        os._exit(0 if torch.cuda.is_available() else 1)
+        present = True
+        try:
+            present = has_gpu()
+        finally:
+            os._exit(0 if present else 1)
     return os.waitpid(pid, 0)[1] == 0
 
 

@@ -14,6 +14,7 @@ from stridewatch_runners.cases.plan import plan
 from stridewatch_runners.measure.measuring import compile_group, measure
 from stridewatch_runners.measure.session import Session
 from stridewatch_runners.process import protocol
+from stridewatch_runners.process.gpu import has_gpu
 from stridewatch_runners.process.machine import describe_machine
 from stridewatch_runners.sources.registry import find_source
 from stridewatch_runners.sources.script import write_script
@@ -44,7 +45,7 @@ def _open(device: str) -> torch.device:
         torch.set_num_threads(1)
     if device == "cpu":
         return torch.device("cpu")
-    if not torch.cuda.is_available():
+    if not has_gpu():
         raise InputError(f"torch {torch.__version__} finds no CUDA device here; pass --device cpu")
     return torch.device("cuda", 0)
 

@@ -1,6 +1,8 @@
+import errno
+import fcntl
 import os
+import shutil
 import uuid
-from contextlib import ExitStack
 
 import pytest
 
@@ -8,8 +10,8 @@ from stridewatch.errors import InputError
 from stridewatch.schema.fleet import Lease, Work
 from stridewatch_runners.checkouts.cache import Cache
 from stridewatch_runners.checkouts.faults import MachineFault, NeedsApproval
+from stridewatch_runners.checkouts.locks import locked
 from stridewatch_runners.checkouts.trees import Workshop
-from stridewatch_runners.fleet import cards
 from stridewatch_runners.fleet.clones import Clone
 from tests.runners.repos import Repo
 
@@ -140,12 +142,52 @@ def test_the_cache_drops_what_is_old_but_not_what_is_in_use(tmp_path):
         assert [path.exists() for path in (held, *paths)] == [True, False, True, True]
 
 
-def test_a_card_is_taken_by_one_job_and_only_while_no_process_uses_it(monkeypatch):
-    processes, card = ["training"], cards.LocalCard("cuda", "H100", f"GPU-{uuid.uuid4()}")
-    monkeypatch.setattr(cards.pynvml, "nvmlDeviceGetHandleByUUID", lambda name: name)
-    monkeypatch.setattr(cards.pynvml, "nvmlDeviceGetComputeRunningProcesses", lambda handle: processes)
-    with card.taken() as free:
-        assert not free
-    processes.clear()
-    with ExitStack() as stack:
-        assert [stack.enter_context(card.taken()) for _ in range(2)] == [True, False]
+def test_locks_are_those_that_nfs_grants(tmp_path, monkeypatch):
+    def as_on_nfs(descriptor, kind):
+        refused = os.O_RDONLY if kind & fcntl.LOCK_EX else os.O_WRONLY
+        if fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE == refused:
+            raise OSError(errno.EBADF, "Bad file descriptor")
+        flock(descriptor, kind)
+
+    flock, path = fcntl.flock, tmp_path / "lock"
+    monkeypatch.setattr(fcntl, "flock", as_on_nfs)
+    with locked(path, shared=True), pytest.raises(BlockingIOError), locked(path, wait=False):
+        pass
+    with locked(path), pytest.raises(BlockingIOError), locked(path, shared=True, wait=False):
+        pass
+
+
+def test_a_repository_that_uses_sha256_is_checked_out(tmp_path, find):
+    repo = Repo(tmp_path / "modern", hashes="sha256")
+    root, tip = repo.commit(), repo.commit({"suite.py": "# here"})
+    clone = Clone(tmp_path / "work", str(repo.path)).path
+    # An earlier release left a clone with the other hash behind.
+    repo.git("init", "--bare", str(clone))
+    (clone / "ready").touch()
+    commit = find(url=str(repo.path))
+    assert (commit.sha, commit.parents, len(tip)) == (tip, [root], 64)
+    with Workshop(tmp_path / "work", clone, str(repo.path), os.environ, print).tree(tip) as tree:
+        assert (tree.path / "suite.py").read_text() == "# here"
+
+
+@pytest.mark.skipif(not (os.environ.get("CI") or shutil.which("git-lfs")), reason="needs git-lfs")
+def test_large_files_are_fetched_or_the_reason_is_given(tmp_path, repo, find, monkeypatch):
+    repo.git("lfs", "install", "--local")
+    repo.git("lfs", "track", "*.bin")
+    first, second, third = (repo.commit({"weights.bin": text}) for text in ("1234", "5678", "9"))
+    find()
+    source = Clone(tmp_path / "work", str(repo.path)).path
+    workshop = Workshop(
+        tmp_path / "work", source, str(tmp_path / "public"), os.environ, print, private_url=str(repo.path)
+    )
+    with workshop.tree(first) as tree:
+        assert (tree.path / "weights.bin").read_text() == "1234"
+    shutil.rmtree(repo.path / ".git/lfs/objects")
+    with pytest.raises(MachineFault, match="cannot fetch the files in Git LFS"), workshop.tree(second):
+        pass
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/git-lfs").write_text("#!/bin/sh\nexit 127\n")
+    (tmp_path / "bin/git-lfs").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
+    with pytest.raises(MachineFault, match=r"keeps weights\.bin in Git LFS.*no git-lfs"), workshop.tree(third):
+        pass
