@@ -41,7 +41,11 @@ _NEXT = (
 
 
 class TryAgain(Exception):
-    """An expected failure of a task, which is logged with no traceback."""
+    """An expected failure of a task, which is logged with no traceback. The retry waits `after` seconds or more."""
+
+    def __init__(self, reason: str, after: float = 0) -> None:
+        super().__init__(reason)
+        self.after = after
 
 
 @dataclass(frozen=True)
@@ -96,7 +100,8 @@ def do_next(session: Session, kind: str, task: Task) -> bool:
 def _retry_or_give_up(session: Session, job: Job, task: Task, error: Exception) -> None:
     job.error = f"{type(error).__name__}: {error}"[:2000].replace("\x00", "")
     if job.attempts < len(task.pauses):
-        job.not_before = func.clock_timestamp() + timedelta(seconds=task.pauses[job.attempts])
+        pause = max(task.pauses[job.attempts], error.after if isinstance(error, TryAgain) else 0)
+        job.not_before = func.clock_timestamp() + timedelta(seconds=pause)
     else:
         _give_up(session, job, task)
     job.attempts, job.faults = job.attempts + 1, 0

@@ -5,7 +5,7 @@ import time
 from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
 
-from sqlalchemy import func, update
+from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from stridewatch_service.config import ServiceSettings
@@ -22,6 +22,9 @@ _PAUSES = (1, 5, 30, 120, 600, 1800, *[3600] * 24)
 _STALE_AFTER = timedelta(days=1)
 # The receiver objects to this very message. Trying it again would only hold up those behind it.
 _FINAL = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY)
+_SLACK_PACE_S = 1.0
+# As a webhook's error this stops it, until a ping clears it.
+_GONE = "the receiver answered 410 (gone), so nothing more is sent; ping the webhook to start again"
 
 
 def lane_of(webhook_id: int) -> str:
@@ -40,25 +43,53 @@ def _deliver(session: Session, job: Job, settings: ServiceSettings) -> None:
     webhook = session.get(Webhook, job.payload["webhook"])
     if webhook is None:
         return
+    if webhook.error == _GONE:
+        _drop(session, job, _GONE)
+        return
+    pace = _SLACK_PACE_S if webhook.kind == "slack" else 0
+    if pace:
+        _keep_pace(session, webhook)
     body = job.payload["body"].encode()
     headers = {"Content-Type": "application/json", "User-Agent": "stridewatch"}
     headers |= signed_headers(webhook.secret, job.payload["id"], int(time.time()), body)
     try:
-        status = post(webhook.url, headers, body, settings.webhook_allowed_networks, settings.webhook_timeout)
+        answer = post(webhook.url, headers, body, settings.webhook_allowed_networks, settings.webhook_timeout)
     except Undelivered as error:
-        _failed(session, job, str(error), final=False)
+        _failed(session, job, str(error), pace, final=False)
         return
+    status = answer.status
     if status // 100 == 2:
+        _hold_lane(session, job, pace)
         _record(session, job, delivered_at=func.clock_timestamp(), error=None)
+    elif status == HTTPStatus.GONE:
+        _drop(session, job, _GONE)
     else:
         redirect = ", and redirects are not followed" if status // 100 == 3 else ""
-        _failed(session, job, f"the receiver answered {status}{redirect}", final=status in _FINAL)
+        wait = max(pace, min(answer.retry_after, _STALE_AFTER.total_seconds()))
+        _failed(session, job, f"the receiver answered {status}{redirect}", wait, final=status in _FINAL)
 
 
-def _failed(session: Session, job: Job, reason: str, final: bool) -> None:
+def _failed(session: Session, job: Job, reason: str, wait: float, final: bool) -> None:
     if not (final or job.payload["type"] == "ping" or datetime.now(UTC) - job.created_at > _STALE_AFTER):
-        raise TryAgain(reason)
+        raise TryAgain(reason, wait)
+    _hold_lane(session, job, wait)
     _drop(session, job, reason)
+
+
+def _hold_lane(session: Session, job: Job, seconds: float) -> None:
+    """Have the messages behind this one wait, while other webhooks go on."""
+    if seconds:
+        behind = update(Job).where(Job.lane == job.lane, Job.state == "queued", Job.id > job.id)
+        session.execute(behind.values(not_before=func.clock_timestamp() + timedelta(seconds=seconds)))
+
+
+def _keep_pace(session: Session, webhook: Webhook) -> None:
+    """For a message that no lane held back: it has just been queued, or another project writes to the same channel."""
+    since = session.scalar(
+        select(func.clock_timestamp() - func.max(Webhook.delivered_at)).where(Webhook.url == webhook.url)
+    )
+    if since is not None:
+        time.sleep(min(max(_SLACK_PACE_S - since.total_seconds(), 0), _SLACK_PACE_S))
 
 
 def _give_up(session: Session, job: Job) -> None:

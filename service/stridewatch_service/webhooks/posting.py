@@ -1,9 +1,13 @@
 """One POST to a webhook: to a permitted address, within a time limit, following no redirect."""
 
 import asyncio
+import re
 import ssl
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from functools import cache
 
 import httpx
@@ -18,8 +22,14 @@ class Undelivered(Exception):
     """The message is logged and shown, so it holds nothing of the URL's path, nor anything that the receiver sent."""
 
 
-def post(url: str, headers: Mapping[str, str], body: bytes, allowed: Sequence[Network], timeout: float) -> int:
-    """Returns the answer's status. Its body is never read."""
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    retry_after: float
+
+
+def post(url: str, headers: Mapping[str, str], body: bytes, allowed: Sequence[Network], timeout: float) -> Answer:
+    """The answer's body is never read."""
     # A limit on each read would let a receiver that trickles bytes hold the thread for ever. A task can be cancelled.
     try:
         return asyncio.run(asyncio.wait_for(_post(httpx.URL(url), headers, body, allowed, timeout), timeout))
@@ -29,7 +39,7 @@ def post(url: str, headers: Mapping[str, str], body: bytes, allowed: Sequence[Ne
 
 async def _post(
     url: httpx.URL, headers: Mapping[str, str], body: bytes, allowed: Sequence[Network], timeout: float
-) -> int:
+) -> Answer:
     host = url.raw_host.decode()
     permitted = [address for address in await _resolve(host) if addresses.is_permitted(address, allowed)]
     if not permitted:
@@ -50,8 +60,19 @@ async def _post(
                 raise Undelivered("the connection broke before an answer came") from None
             else:
                 await response.aclose()
-                return response.status_code
+                return Answer(response.status_code, _seconds(response.headers.get("Retry-After", "")))
     raise Undelivered(problem)
+
+
+def _seconds(retry_after: str) -> float:
+    """The header holds seconds or a date. What cannot be read asks for no wait."""
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", retry_after):
+        return float(retry_after)
+    try:
+        date = parsedate_to_datetime(retry_after)
+        return max((date.replace(tzinfo=date.tzinfo or UTC) - datetime.now(UTC)).total_seconds(), 0)
+    except (ValueError, OverflowError):
+        return 0
 
 
 async def _resolve(host: str) -> list[addresses.Address]:

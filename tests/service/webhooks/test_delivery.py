@@ -2,6 +2,8 @@
 
 import json
 import re
+import time
+from itertools import pairwise
 
 import pytest
 from sqlalchemy import create_engine, text
@@ -38,7 +40,12 @@ def project(allowing):
 def change_jobs(allowing):
     engine = create_engine(parse_url(allowing.env["STRIDEWATCH_DATABASE_URL"]), isolation_level="AUTOCOMMIT")
     with engine.connect() as connection:
-        yield lambda change: connection.execute(text(f"UPDATE jobs SET {change} WHERE kind = 'webhook'"))
+
+        def change(columns):
+            return connection.execute(text(f"UPDATE jobs SET {columns} WHERE kind = 'webhook'"))
+
+        change.connection = connection
+        yield change
     engine.dispose()
 
 
@@ -127,6 +134,42 @@ def test_a_message_is_given_up_on_in_the_end(project, receiver, change_jobs, cha
     change_jobs(f"{change}, not_before = now()")
     webhook = settled(project)
     assert (webhook.dropped, webhook.error) == (1, "the receiver answered 500")
+
+
+@pytest.mark.parametrize("age", ["0", "25 hours"])
+def test_a_receiver_is_left_alone_for_as_long_as_it_asks(project, receiver, change_jobs, age):
+    receiver.usual = Answer(500)
+    webhook = add(project, receiver)
+    commit(project, 0, wrong=True)
+    commit(project, 1, wrong=False)
+    eventually(lambda: next(project.client.webhooks()).pending == 2)
+    receiver.usual = Answer(429, headers={"Retry-After": 7200})
+    change_jobs(f"not_before = now(), created_at = now() - interval '{age}'")
+    eventually(lambda: "429" in (next(project.client.webhooks()).error or ""))
+    first = f"SELECT not_before - now() FROM jobs WHERE lane = 'webhook:{webhook.id}' ORDER BY id LIMIT 1"
+    assert change_jobs.connection.scalar(text(first)).total_seconds() > 7000
+
+
+def test_a_receiver_that_is_gone_gets_nothing_until_a_ping(project, receiver):
+    receiver.answers = [Answer(410)]
+    webhook = add(project, receiver)
+    commit(project, 0, wrong=True)
+    commit(project, 1, wrong=False)
+    stopped = settled(project)
+    assert (stopped.dropped, "410" in stopped.error, events(receiver)) == (2, True, ["alert.opened"])
+    project.http.post(f"/webhooks/{webhook.id}/pings")
+    assert (settled(project).error, events(receiver)[1:]) == (None, ["ping"])
+
+
+def test_slack_gets_one_message_a_second(project, receiver):
+    times = []
+    receiver.answer = lambda request: times.append(time.monotonic()) or Answer()
+    pings = f"/webhooks/{add(project, receiver, 'slack').id}/pings"
+    for burst in (2, 1):
+        for _ in range(burst):
+            project.http.post(pings)
+        settled(project)
+    assert [later - earlier >= 1 for earlier, later in pairwise(times)] == [True, True]
 
 
 def test_a_removed_webhook_is_sent_nothing_more(project, receiver, change_jobs):

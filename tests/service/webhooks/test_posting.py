@@ -7,6 +7,8 @@ import ssl
 import subprocess
 import sys
 import threading
+import time
+from email.utils import formatdate
 from ipaddress import ip_address, ip_network
 
 import pytest
@@ -38,7 +40,7 @@ def finished():
 
 
 def send(server, allowed=OWN, timeout=30, origin="http://hooks.test"):
-    return post(f"{origin}:{server.port}/SECRET", {}, b"{}", allowed, timeout)
+    return post(f"{origin}:{server.port}/SECRET", {}, b"{}", allowed, timeout).status
 
 
 def test_a_name_that_resolves_to_a_private_address_is_refused(receiver):
@@ -117,3 +119,10 @@ def test_the_certificate_must_be_for_the_name_though_an_address_is_dialled(tmp_p
         assert send(server, origin="https://hooks.test") == 200
         with pytest.raises(Undelivered, match="certificate is not trusted"):
             send(server, origin="https://other.test")
+
+
+@pytest.mark.parametrize(("header", "seconds"), [("120", 120), ("in an hour", 3600), ("-5", 0), ("soon", 0)])
+def test_retry_after_is_seconds_or_a_date(receiver, header, seconds):
+    header = formatdate(time.time() + 3600, usegmt=True) if header == "in an hour" else header
+    receiver.usual = Answer(429, headers={"Retry-After": header})
+    assert seconds * 0.9 <= post(receiver.url, {}, b"{}", OWN, 30).retry_after <= seconds
