@@ -1,7 +1,8 @@
 # Save as .buildkite/pipeline.yml. The agents' environment hook exports:
 #   STRIDEWATCH_SOURCE   where pip finds Stridewatch: git+https://HOST/PATH.git@COMMIT
 #   STRIDEWATCH_URL      the service
-#   STRIDEWATCH_TOKEN    a token with the role `runner`
+#   STRIDEWATCH_TOKEN    a token with the role `runner` in builds of the default branch, and in all others one with the
+#                        role `pull_request`, which cannot write history
 env:
   STRIDEWATCH_PROJECT: kernels
 

@@ -1,7 +1,11 @@
 # Save as .github/workflows/kernels.yml, and set in the repository's settings:
 #   variable STRIDEWATCH_SOURCE   where pip finds Stridewatch: git+https://HOST/PATH.git@COMMIT
 #   variable STRIDEWATCH_URL      the service
+#   secret   STRIDEWATCH_PULL_REQUEST_TOKEN   a token with the role `pull_request`, which cannot write history.
+#            Set it among Dependabot's secrets too, since its pull requests get no others.
+#   environment `baselines`, which only the branch main may use, with the
 #   secret   STRIDEWATCH_TOKEN    a token with the role `runner`
+# Make `check` the required status check.
 name: Kernels
 
 on:
@@ -24,8 +28,9 @@ env:
 
 jobs:
   bench:
-    # A fork's pull request gets no secrets, so it could not post a run.
-    if: ${{ !github.event.pull_request.head.repo.fork }}
+    # A fork's code is kept off the GPU machine. It gets no secrets either, so it could not post a run.
+    if: ${{ github.event_name != 'pull_request' || github.event.pull_request.head.repo.full_name == github.repository }}
+    environment: ${{ github.event_name == 'push' && 'baselines' || '' }}
     runs-on: [self-hosted, linux]
     timeout-minutes: 60
     steps:
@@ -39,22 +44,36 @@ jobs:
           echo "$RUNNER_TEMP/venv/bin" >> "$GITHUB_PATH"
       - run: stridewatch bench benchmarks/suite.py --post
         env:
-          STRIDEWATCH_TOKEN: ${{ secrets.STRIDEWATCH_TOKEN }}
+          STRIDEWATCH_TOKEN: ${{ secrets.STRIDEWATCH_TOKEN || secrets.STRIDEWATCH_PULL_REQUEST_TOKEN }}
 
   # A job of its own, so that the code under test never meets the token that can write to GitHub,
   # and the GPU is free while a suspected regression is measured again.
   check:
     needs: bench
-    # GitHub counts a skipped job as passed, so this one runs even where `bench` failed.
-    if: ${{ !cancelled() && needs.bench.result != 'skipped' }}
+    # GitHub counts a skipped job as passed, so this one runs whatever became of `bench`.
+    if: ${{ always() }}
     runs-on: ubuntu-latest
     permissions:
       pull-requests: write
       statuses: write
     steps:
-      - run: pipx install "$STRIDEWATCH_SOURCE"
-      - run: stridewatch check --commit "$GITHUB_SHA" --comment --commit-status "$WAIT"
+      - name: Require a measurement
+        run: |
+          if [ "$BENCH" = skipped ]; then
+            echo "::error::A fork's code is not measured. Once it is reviewed, push it to a branch of this repository."
+          elif [ -z "$STRIDEWATCH_TOKEN" ]; then
+            echo "::error::STRIDEWATCH_PULL_REQUEST_TOKEN is not set. Dependabot needs it among its own secrets."
+          elif [ "$BENCH" != success ]; then
+            echo "::error::The job bench ended with: $BENCH"
+          else
+            exit 0
+          fi
+          exit 1
         env:
-          WAIT: ${{ needs.bench.result == 'success' && '--wait' || '--timeout=60' }}
-          STRIDEWATCH_TOKEN: ${{ secrets.STRIDEWATCH_TOKEN }}
+          BENCH: ${{ needs.bench.result }}
+          STRIDEWATCH_TOKEN: ${{ secrets.STRIDEWATCH_PULL_REQUEST_TOKEN }}
+      - run: pipx install "$STRIDEWATCH_SOURCE"
+      - run: stridewatch check --commit "$GITHUB_SHA" --comment --commit-status --wait
+        env:
+          STRIDEWATCH_TOKEN: ${{ secrets.STRIDEWATCH_PULL_REQUEST_TOKEN }}
           GITHUB_TOKEN: ${{ secrets.GITHUB_TOKEN }}

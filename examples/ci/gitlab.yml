@@ -1,7 +1,8 @@
 # Save as .gitlab-ci.yml, and set in the project's CI/CD variables:
 #   STRIDEWATCH_SOURCE   where pip finds Stridewatch: git+https://HOST/PATH.git@COMMIT
 #   STRIDEWATCH_URL      the service
-#   STRIDEWATCH_TOKEN    a token with the role `runner`; masked, and not protected, or merge requests lack it
+#   STRIDEWATCH_TOKEN    a token with the role `runner`; masked and protected, so that merge requests lack it
+#   STRIDEWATCH_PULL_REQUEST_TOKEN   a token with the role `pull_request`, which cannot write history; masked
 workflow:
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
@@ -13,6 +14,8 @@ variables:
 
 default:
   image: python:3.12
+  before_script:
+    - export STRIDEWATCH_TOKEN="${STRIDEWATCH_TOKEN:-$STRIDEWATCH_PULL_REQUEST_TOKEN}"
 
 bench:
   tags: [gpu]
