@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 CONTIGUOUS = "contiguous"
+OWN_STRIDES = "all=given"
 _ARRANGEMENTS = frozenset({"layout", "layouts", "strides", "dim", "dims", "axis", "perm", "permutation"})
 
 

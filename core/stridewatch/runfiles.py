@@ -64,6 +64,19 @@ def write_run(run: Run, path: Path) -> None:
     write_whole(path, gzip.compress(data, mtime=0) if path.suffix == ".gz" else data)
 
 
+def writable(path: Path) -> Path:
+    """Make a file's folder, and find out now if it cannot be written, and not after minutes of work."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    if path.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder")
+    if not os.access(path if path.exists() and not path.is_file() else path.parent, os.W_OK):
+        raise InputError(f"cannot write {path}: permission denied")
+    return path
+
+
 def write_whole(path: Path, data: bytes) -> None:
     with replacing(path) as file:
         file.write(data)

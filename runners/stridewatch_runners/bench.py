@@ -6,7 +6,9 @@ import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 
+from stridewatch.callfiles import add_usage, read_calls
 from stridewatch.errors import InputError, StridewatchError
 from stridewatch.patterns import parse_pattern
 from stridewatch.schema.base import MAX_NAME
@@ -20,7 +22,7 @@ from stridewatch_runners.process.precompile import precompile, useful_jobs
 from stridewatch_runners.process.protocol import Describe, Machine, MakePlan, Plan, Start
 from stridewatch_runners.process.supervisor import Supervisor
 from stridewatch_runners.process.worker import Worker
-from stridewatch_runners.sources.registry import find_source, suite_label
+from stridewatch_runners.sources.registry import find_source, is_calls_file, suite_label
 
 # A first call may compile and autotune.
 _TIMEOUTS_S = {"cpu": 60.0, "cuda": 180.0}
@@ -77,7 +79,8 @@ def run_suite(options: BenchOptions, observer: Observer | None = None) -> Run:
         groups = plan_suite(worker, options)
         runnable = [group for group in groups if not group.settled]
         timeout = options.timeout or _TIMEOUTS_S[str(worker.device)]
-        usual_jobs = useful_jobs(len(runnable)) if worker.device == "cuda" and options.budget is None else 0
+        compiles = worker.device == "cuda" and not is_calls_file(options.suite)
+        usual_jobs = useful_jobs(len(runnable)) if compiles and options.budget is None else 0
         if jobs := usual_jobs if options.compile_jobs is None else options.compile_jobs:
             observer.stage("Compiling", len(runnable))
             precompile(worker, runnable, jobs, timeout, observer.advance)
@@ -106,6 +109,8 @@ def open_worker(options: BenchOptions, on_output: Callable[[str], object] | None
 def _validate(options: BenchOptions) -> None:
     """Whatever can be known to be wrong before torch is loaded."""
     find_source(options.suite)
+    if is_calls_file(options.suite):
+        read_calls(Path(options.suite))
     if len(options.filters) > _MOST_FILTERS or any(len(pattern) > MAX_NAME for pattern in options.filters):
         raise InputError(f"a run takes at most {_MOST_FILTERS:,} filters of {MAX_NAME:,} characters")
     if any(seconds is not None and not seconds >= 0 for seconds in (options.budget, options.timeout)):
@@ -144,6 +149,8 @@ def _assemble(
         for group in groups
         for case in group.cases
     ]
+    if is_calls_file(options.suite):
+        add_usage(results, read_calls(Path(options.suite)))
     command = ["stridewatch", "bench", options.suite, "--device", machine.device.kind]
     command += [word for layout in options.layouts for word in ("--layout", layout)]
     for result in results:

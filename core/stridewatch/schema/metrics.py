@@ -16,6 +16,9 @@ class Metric:
         return format_value(value, self.unit).strip()
 
 
+# Of a captured call: what it takes to copy its operands to contiguous ones. The tax reads it, and no gate does.
+CONTIGUOUS_COPY = "contiguous_copy_us"
+
 METRICS = {
     "peak_bytes": Metric("peak memory", BYTES),
     "host_us": Metric("host time", TIME),

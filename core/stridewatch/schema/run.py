@@ -110,6 +110,17 @@ class Operand(Request):
     placement: Label = "device"
 
 
+class Usage(Request):
+    """How much a captured program used a call."""
+
+    counts: dict[Label, Count] = Field(description="How often it made the call, by source line.")
+    share: Annotated[Amount, Field(le=1)] = Field(description="Their part of the program's time in operators.")
+
+    @property
+    def calls(self) -> int:
+        return sum(self.counts.values())
+
+
 class Result(Request):
     case: Case
     status: Status = "ok"
@@ -138,6 +149,7 @@ class Result(Request):
     host_syncs: Count | None = Field(None, description="Host syncs a call: the metric of this name.")
     launches: list[Launch] = Field(default_factory=list, max_length=1_000, fail_fast=True)
     operands: list[Operand] = Field(default_factory=list, max_length=100, fail_fast=True)
+    usage: Usage | None = Field(None, description="Set on a captured call's case with the program's own strides.")
     warnings: list[Text] = Field(default_factory=list, max_length=20, description="Throttling, a shared card.")
     reproduce: Text | None = Field(None, description="The command that reruns this one case.")
 

@@ -36,6 +36,7 @@ def sweep(
 
 def resolve(layouts: Mapping[str, str], specs: Mapping[str, Spec]) -> dict[str, Geometry] | None:
     """Every operand's geometry, or None where one of the layouts does not apply."""
+    layouts = _by_operand(layouts, specs)
     if not set(layouts) <= set(specs):
         return None
     geometries = {}
@@ -77,7 +78,7 @@ def _candidates(
     for entry in wanted:
         if (layouts := spelled_out(entry)) is not None:
             layouts = {name: layout for name, layout in layouts.items() if layout != CONTIGUOUS}
-            chosen.append(Arrangement(layout_label(layouts), layouts, chosen=True))
+            chosen.append(Arrangement(layout_label(layouts), _by_operand(layouts, specs), chosen=True))
         elif entry == "default":
             names += [name for name, layout in LAYOUTS.items() if layout.default]
         else:
@@ -100,6 +101,11 @@ def _pairs(name: str, specs: Mapping[str, Spec], operands: Sequence[str]) -> Ite
         if specs[first].floating and specs[first].shape == specs[second].shape:
             layouts = {second: f"{name}:{first}"}
             yield Arrangement(layout_label(layouts), layouts)
+
+
+def _by_operand(layouts: Mapping[str, str], specs: Mapping[str, Spec]) -> dict[str, str]:
+    """`all=padded` stands for every operand."""
+    return dict.fromkeys(specs, layouts[ALL]) if list(layouts) == [ALL] and ALL not in specs else dict(layouts)
 
 
 def _fits(layout: str, operand: str, specs: Mapping[str, Spec], written: bool) -> bool:

@@ -16,13 +16,15 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.text import Text
 
 from stridewatch.analysis.findings.judge import judge
+from stridewatch.analysis.tax import is_captured, tax_of
 from stridewatch.ci.commit import named_commit, placed_by_ci
 from stridewatch.cli.options import ProjectOption, UrlOption
 from stridewatch.client import Client
 from stridewatch.errors import InputError, ServiceUnreachable, StridewatchError
 from stridewatch.reports.plain import one_line
+from stridewatch.reports.tax import print_tax
 from stridewatch.reports.terminal import print_verdict
-from stridewatch.runfiles import write_run
+from stridewatch.runfiles import writable, write_run, write_whole
 from stridewatch.schema.base import Label
 from stridewatch.schema.run import MAX_SAMPLES, Commit, Result, Run
 from stridewatch_runners.bench import BenchOptions, Interrupted, Observer, run_suite
@@ -80,12 +82,15 @@ def command(
     )
     if post:
         _check_service(url, project, patient=out is not None)
-    path = _writable(out or _RUNS / f"{Path(suite).stem}-{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.getpid()}.json")
+    path = writable(out) if out else _new_run_file(suite)
     run = _measure(options, path, verbose)
     console = Console(highlight=False, width=None if sys.stdout.isatty() else _LOG_WIDTH)
     try:
-        print_results(run, console)
-        print_verdict(judge(run), console, [result.case for result in run.results])
+        if is_captured(run):
+            print_tax(tax_of(run), console)
+        else:
+            print_results(run, console)
+            print_verdict(judge(run), console, [result.case for result in run.results])
         console.print(Text(one_line(f"Wrote {path}")), soft_wrap=True)
     finally:
         if post:
@@ -152,19 +157,9 @@ def _label(text: str, option: str) -> str:
         raise InputError(f"{option} needs a name of 1 to 255 characters") from None
 
 
-def _writable(path: Path) -> Path:
-    """Find out now, and not after minutes of measuring."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if path.parent == _RUNS:
-            (_RUNS / ".gitignore").write_text("*\n")
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
-    if path.is_dir():
-        raise InputError(f"cannot write {path}: it is a folder")
-    if not os.access(path if path.exists() and not path.is_file() else path.parent, os.W_OK):
-        raise InputError(f"cannot write {path}: permission denied")
-    return path
+def _new_run_file(suite: str) -> Path:
+    write_whole(writable(_RUNS / ".gitignore"), b"*\n")
+    return _RUNS / f"{Path(suite).stem}-{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.getpid()}.json"
 
 
 class _Progress(Observer):

@@ -13,7 +13,7 @@ class DeviceChoice(StrEnum):
     cuda = "cuda"
 
 
-SuiteArgument = Annotated[str, typer.Argument(help=f"A .py file, or one of {', '.join(BUILT_IN)}.")]
+SuiteArgument = Annotated[str, typer.Argument(help=f"A .py file, a calls file, or one of {', '.join(BUILT_IN)}.")]
 DeviceOption = Annotated[DeviceChoice | None, typer.Option(help="Default: cuda where there is one.")]
 FilterOption = Annotated[
     list[str] | None,

@@ -15,6 +15,7 @@ from stridewatch_runners.measure.checking.checker import Checker
 from stridewatch_runners.measure.checking.exceptions import classify, describe_error, is_out_of_memory
 from stridewatch_runners.measure.interpreter import TooLarge
 from stridewatch_runners.measure.operands.memory import Memory
+from stridewatch_runners.measure.operands.problem import Problem
 from stridewatch_runners.measure.session import Session
 from stridewatch_runners.measure.timing.rotation import rotating
 from stridewatch_runners.measure.timing.stopwatch import Timing
@@ -34,7 +35,8 @@ def measure(session: Session, group: Group) -> Iterator[Result]:
     try:
         checker = _set_up(session, group)
         flops = checker.problem.amount(checker.problem.operator.flops)
-        work = {"operands": _operands(checker, group.arrangement.layouts), "bytes": _bytes_moved(checker)}
+        operands = describe_operands(checker.problem, checker.memory, group.arrangement.layouts)
+        work = {"operands": operands, "bytes": _bytes_moved(checker)}
         for result in _check_and_time(session, group, checker):
             yield result.model_copy(update=work if flops is None else work | {"flops": flops})
             if session.tainted:
@@ -135,16 +137,16 @@ def _bytes_moved(checker: Checker) -> int:
     return max(moved - checker.memory.bytes_saved, 0)
 
 
-def _operands(checker: Checker, layouts: Mapping[str, str]) -> list[Operand]:
+def describe_operands(problem: Problem, memory: Memory, layouts: Mapping[str, str]) -> list[Operand]:
     return [
         Operand(
             name=name[:255],
-            dtype=checker.problem.specs[name].dtype,
+            dtype=problem.specs[name].dtype,
             shape=list(tensor.shape),
             strides=list(tensor.stride()),
             offset=int(tensor.storage_offset()),
             layout=layouts.get(name, CONTIGUOUS)[:255],
-            placement=checker.memory.geometries[name].placement,
+            placement=memory.geometries[name].placement,
         )
-        for name, tensor in list(checker.memory.tensors.items())[:_MOST_OPERANDS]
+        for name, tensor in list(memory.tensors.items())[:_MOST_OPERANDS]
     ]

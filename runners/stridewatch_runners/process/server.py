@@ -11,7 +11,7 @@ import torch
 from stridewatch.errors import InputError
 from stridewatch_runners.cases.case import Broken, plain_text
 from stridewatch_runners.cases.plan import plan
-from stridewatch_runners.measure.measuring import compile_group, measure
+from stridewatch_runners.measure.measuring import compile_group
 from stridewatch_runners.measure.session import Session
 from stridewatch_runners.process import protocol
 from stridewatch_runners.process.gpu import has_gpu
@@ -63,6 +63,6 @@ def _answer(suite: Suite, session: Session, connection: Connection) -> protocol.
         case protocol.Task(action="compile"):
             compile_group(session, request.group)
         case protocol.Task(action="measure"):
-            for result in measure(session, request.group):
+            for result in suite.measure(session, request.group):
                 protocol.Finished(result=result).send(connection)
     return protocol.Done(tainted=session.tainted)

@@ -10,9 +10,12 @@ from stridewatch.git import git
 # Each built-in suite's folder under stridewatch_kernels/operators.
 BUILT_IN = {name: name for name in ("index_add", "index_select", "mul", "peer", "softmax")} | {"transpose": "permute"}
 
+_CALLS_FILE = r".*\.json(\.gz)?"
+
 # The names of a source's suites, and the module of this package whose `load(name, device)` returns the `Suite`.
 SOURCES = {
     "|".join([r".*\.py", *BUILT_IN]): "operator_file",
+    _CALLS_FILE: "captured",
 }
 
 
@@ -23,11 +26,15 @@ def find_source(suite: str) -> str:
             if is_file(suite) and not Path(suite).is_file():
                 raise InputError(f"there is no suite file {suite}")
             return f"{__package__}.{module}"
-    raise InputError(f"there is no suite {suite!r}: give a .py file, or one of {', '.join(BUILT_IN)}")
+    raise InputError(f"there is no suite {suite!r}: give a .py file, a calls file, or one of {', '.join(BUILT_IN)}")
 
 
 def is_file(suite: str) -> bool:
-    return suite.endswith(".py")
+    return suite.endswith(".py") or is_calls_file(suite)
+
+
+def is_calls_file(suite: str) -> bool:
+    return re.fullmatch(_CALLS_FILE, suite, re.DOTALL) is not None
 
 
 def suite_path(suite: str) -> Path:

@@ -10,7 +10,10 @@ import torch
 
 from stridewatch.errors import InputError
 from stridewatch.operators import Operator
+from stridewatch.schema.run import Result
 from stridewatch_runners.cases.case import Call, Group, Outcome
+from stridewatch_runners.cases.layouts.geometry import Skipped
+from stridewatch_runners.measure import measuring
 from stridewatch_runners.measure.checking.exceptions import describe_error
 from stridewatch_runners.measure.session import Session
 
@@ -20,6 +23,7 @@ class Suite:
     operators: Sequence[Operator]
     code: Callable[[int], tuple[str, str]]
     """For a script: Python that defines the operator at a position, and an expression that then names it."""
+    measure: Callable[[Session, Group], Iterator[Result]] = measuring.measure
 
 
 def offered(session: Session) -> list[tuple[Operator, Iterator[Group]]]:
@@ -43,6 +47,8 @@ def _points(session: Session, position: int) -> Iterator[Group]:
                 problem = session.build(call)
             except InputError:
                 raise
+            except Skipped as skipped:
+                group.settled = Outcome("skipped", *skipped.args)
             except Exception as error:
                 reason = f"the inputs of {operator.name!r} could not be made: {' '.join(describe_error(error).split())}"
                 group.settled = Outcome("crashed", "inputs", reason)

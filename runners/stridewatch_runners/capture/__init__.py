@@ -1,0 +1,1 @@
+"""Records the distinct aten calls of a program, as it runs or from a trace of it."""

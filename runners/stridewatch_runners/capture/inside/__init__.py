@@ -1,0 +1,1 @@
+"""What runs inside the captured program, whose Python may have torch and nothing else."""

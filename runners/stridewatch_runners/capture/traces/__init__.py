@@ -1,0 +1,1 @@
+"""Reads the calls out of a trace that torch's profiler exported."""
