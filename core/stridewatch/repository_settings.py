@@ -26,7 +26,12 @@ class RepositorySettings(Request):
 def settings_file(root: Path) -> Path:
     """The file that holds a repository's settings, or would."""
     own, shared = root / OWN_FILE, root / SHARED_FILE
-    return shared if not own.exists() and shared.is_file() and b"tool.stridewatch" in shared.read_bytes() else own
+    if own.exists() or not shared.is_file():
+        return own
+    try:
+        return shared if "stridewatch" in tomllib.loads(shared.read_text(encoding="utf-8-sig")).get("tool", ()) else own
+    except (OSError, ValueError, TypeError):  # reading it will say what is wrong
+        return shared
 
 
 def nearest_settings_file(folder: Path) -> Path:
@@ -56,7 +61,8 @@ def parse_settings(name: str, text: str) -> RepositorySettings:
         value = f", not {problem['input']!r:.80}" if problem["type"].endswith(("_type", "literal_error")) else ""
         raise InputError(f"{name}{_line(text, problem['loc'])}: {describe_invalid(error, 1)}{value}") from None
     except (ValueError, AttributeError, RecursionError) as error:
-        raise InputError(f"cannot read {name}: {error}") from None
+        last = f"at line {len(text.splitlines())}, the end of the file"
+        raise InputError(f"cannot read {name}: {str(error).replace('at end of document', last)}") from None
 
 
 def _line(text: str, location: tuple[int | str, ...]) -> str:

@@ -26,6 +26,7 @@ text = st.text(st.sampled_from("ab *?=!\"'\\[]#\né\x7f"), min_size=1, max_size=
         (GOOD + '[[accept]]\nkind = "crashed"\n' + GOOD, r"line 6: accept\[1\].pattern"),
         (GOOD + '[[accept]]\npattern = "\'"\n', "line 7.*cannot read the pattern"),
         (GOOD + '[[acept]]\npattern = "a"\n', "line 6: acept"),
+        (GOOD + "[[accept", "line 6"),
         ("\nsetup = 3\n", "line 2: setup.*not 3"),
     ],
 )

@@ -11,7 +11,15 @@ from stridewatch.ci.selection import Selection, comparable, rivals, standing
 from stridewatch.ci.subject import Subject
 from stridewatch.client import Client
 from stridewatch.errors import InputError, ServiceUnreachable, StridewatchError
-from stridewatch.reports.outcome import JudgedRun, Outcome, lacking_suites, together, with_shards_counted
+from stridewatch.reports.outcome import (
+    JudgedRun,
+    Outcome,
+    Place,
+    lacking_suites,
+    together,
+    warnings_of,
+    with_shards_counted,
+)
 from stridewatch.schema.fleet import JobInfo
 from stridewatch.schema.listing import RunInfo
 from stridewatch.schema.rules import Acceptance
@@ -40,10 +48,10 @@ class Gate:
             raise InputError(f"several commits start with {self._subject.sha}: give more of the sha")
         eligible = [run for run in everything if self._subject.dirty or not run.commit.dirty]
         self._require(eligible, everything, jobs)
-        sha, runs = eligible[0].commit.sha, self._counting(eligible)
+        sha, (runs, lacking) = eligible[0].commit.sha, self._counting(eligible)
         head = self._subject.head if self._subject.head != sha else None
         notes = list(self._notes(runs, len(everything) - len(eligible)))
-        return Outcome(sha, runs, head, notes, list(job_lacks(jobs, eligible, sha)), self._lacking_suites(runs))
+        return Outcome(sha, runs, head, notes, list(job_lacks(jobs, eligible, sha)), warnings_of(lacking))
 
     def wait(self, say: Callable[[str], None]) -> Outcome:
         """Also waits for runs to arrive and be confirmed. When time is up, what is there stands as it is."""
@@ -73,7 +81,10 @@ class Gate:
 
     def _jobs(self) -> list[JobInfo]:
         """The fleet's jobs that were to give this commit a run."""
-        jobs = (job for job in self._client.jobs(commit=self._subject.sha) if job.kind == "measure")
+        sha = self._subject.sha
+        jobs = [
+            j for j in self._client.jobs(commit=sha) if j.kind == "measure" and (j.work.commit or "").startswith(sha)
+        ]
         return [job for job in jobs if self._selection.takes(job.work.suite, job.work.environment, job.needs.model)]
 
     def _require(self, eligible: list[RunInfo], everything: list[RunInfo], jobs: list[JobInfo]) -> None:
@@ -93,7 +104,8 @@ class Gate:
             raise NoRun(f"{problem}, the pull request's merge; if its head is what is measured, pass --commit {head}")
         raise NoRun(f"{problem}; `stridewatch bench {lacking[0] if lacking else 'SUITE'} --post` makes one")
 
-    def _counting(self, eligible: list[RunInfo]) -> list[JudgedRun]:
+    def _counting(self, eligible: list[RunInfo]) -> tuple[list[JudgedRun], set[Place]]:
+        """The runs that count, and what the baseline has that they lack."""
         known: dict[UUID, JudgedRun] = {}
 
         def judged(run: RunInfo) -> JudgedRun:
@@ -104,23 +116,23 @@ class Gate:
 
         sets = list(rivals(eligible, self._subject))
         stands = {run.id for each in sets for run in standing(each, judged)}
-        runs = comparable([judged(run) for run in eligible if run.id in stands])
+        runs = [judged(run) for run in eligible if run.id in stands]
+        lacking = lacking_suites(self._baseline_runs(runs), runs)
+        runs = comparable(runs, {suite for suite, _, _ in lacking})
         # An earlier run of the same code may have measured what the latest did not reach.
         incomplete = any(doubt.kind == "missing" for each in runs for doubt in each.verdict.doubts)
         incomplete &= not any(run.commit.dirty for run in eligible)
         earlier = [run for each in sets for run in each if incomplete and run.id not in stands]
-        return together(with_shards_counted(runs, ["--post"]), [self._load(run.id) for run in earlier])
+        return together(with_shards_counted(runs, ["--post"]), list(map(judged, earlier))), lacking
 
-    def _lacking_suites(self, runs: list[JudgedRun]) -> list[str]:
-        if self._selection.suites:
-            return []
+    def _baseline_runs(self, runs: list[JudgedRun]) -> list[RunInfo]:
         shas = {each.verdict.baseline.sha for each in runs if each.verdict.baseline}
         shas |= {each.run.commit.base for each in runs if each.run.commit}
         if not any(shas):
             shas = {parent for each in runs if each.run.commit for parent in each.run.commit.parents[:1]}
         before = [run for sha in filter(None, shas) for run in self._client.runs(commit=sha)]
         history = [run for run in before if not (run.commit.dirty or run.commit.pull_request)]
-        return lacking_suites([run for run in history if self._selection.takes_run(run)], runs)
+        return [run for run in history if self._selection.takes_run(run)]
 
     def _notes(self, runs: list[JudgedRun], dirty: int) -> Iterator[str]:
         if dirty:

@@ -1,7 +1,7 @@
 """Which of a commit's runs a check is asked about, and which of those still count."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 
 from stridewatch.ci.subject import Subject
@@ -83,16 +83,18 @@ def _answers(result: Result | None, trouble: Finding, old: JudgedRun) -> bool:
     return result.status == "ok" and result.timer == old.run.results[trouble.position or 0].timer
 
 
-def comparable(runs: Sequence[JudgedRun]) -> list[JudgedRun]:
-    """Of runs, newest first, all but those that had no history and have been run again where there is some."""
-    return [
-        each
-        for position, each in enumerate(runs)
-        if each.verdict.status == "fail"
-        or each.verdict.baseline
-        or not each.verdict.lacks
-        or not any(
-            other.verdict.baseline and other.run.suite == each.run.suite and contains(other.run, each.run)
-            for other in runs[:position]
-        )
-    ]
+def comparable(runs: Sequence[JudgedRun], incomplete: Container[str | None]) -> list[JudgedRun]:
+    """Of runs, newest first, all but those that were made away from their history and have been made again beside it.
+
+    In an `incomplete` suite such a run may stand for the one that is lacking, so it stays.
+    """
+
+    def replaces(new: JudgedRun, old: JudgedRun) -> bool:
+        return bool(new.verdict.baseline) and new.run.suite == old.run.suite and contains(new.run, old.run)
+
+    def is_astray(each: JudgedRun) -> bool:
+        verdict = each.verdict
+        elsewhere = verdict.baseline is None and any(lack.cause == "elsewhere" for lack in verdict.lacks)
+        return elsewhere and verdict.status != "fail" and each.run.suite not in incomplete
+
+    return [one for at, one in enumerate(runs) if not (is_astray(one) and any(replaces(new, one) for new in runs[:at]))]

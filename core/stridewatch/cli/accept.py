@@ -26,6 +26,7 @@ _REASON = "Known when the gate was turned on."
 def command(
     runs: Annotated[list[str], typer.Argument(metavar="RUN", help="What `compare` takes, or a posted run's id.")],
     reason: Annotated[str, typer.Option(help="Why, for whoever reviews it.")] = _REASON,
+    known: Annotated[bool, typer.Option("--known", help="Also those that its baseline had.")] = False,
     bases: BaseOption = None,
     project: ProjectOption = None,
     url: UrlOption = None,
@@ -42,12 +43,14 @@ def command(
         entry
         for each in judged
         for entry in entries_for(
-            [f for f in each.verdict.findings if f.fails], [r.case for r in each.run.results], reason
+            [f for f in each.verdict.findings if f.fails or (known and f.known and not f.muted)],
+            [r.case for r in each.run.results],
+            reason,
         )
     ]
     entries = list({entry.model_dump_json(): entry for entry in entries}.values())
     if not entries:
-        print("No finding fails, so there is nothing to accept.")
+        print("No finding fails, so there is nothing to accept. --known takes those that the baseline had too.")
         return
     _append(path, sorted(entries, key=lambda entry: (entry.pattern, entry.kind)))
     print(plain(f"Accepted {counted(len(entries), 'finding')} in {path}. Review the entries, and commit the file."))

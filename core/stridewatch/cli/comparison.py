@@ -8,7 +8,7 @@ from stridewatch.analysis.findings.judge import baseline_from, judge
 from stridewatch.errors import InputError
 from stridewatch.importers.comparing import read_together, reading_notes, unit_notes
 from stridewatch.importers.reading import Reading
-from stridewatch.reports.outcome import JudgedRun, Outcome, lacking_suites, together, with_shards_counted
+from stridewatch.reports.outcome import JudgedRun, Outcome, lacking_suites, together, warnings_of, with_shards_counted
 from stridewatch.schema.rules import Acceptance
 from stridewatch.schema.run import Run
 from stridewatch.schema.verdict import Lack
@@ -37,7 +37,7 @@ def judge_files(files: Sequence[Path], base_files: Sequence[Path], accepted: Seq
         if len(reading.runs) > 1 and not all(run.shard for run in reading.runs)
     ]
     commit = heads[0].commit
-    warnings = lacking_suites(bases, runs)
+    warnings = warnings_of(lacking_suites(bases, runs))
     return Outcome(
         commit.sha if commit else None, runs, None, list(dict.fromkeys(notes)), list(_base_lacks(bases)), warnings
     )
@@ -103,7 +103,13 @@ def _base_of(head: Run, bases: Sequence[Run]) -> Run | None:
         return comparable and base.suite == head.suite, comparable and shared > 0, shared, contains(base, head)
 
     best = max(reversed(bases), key=fitness, default=None)
-    return best if best and any(fitness(best)[:3]) else None
+    if best is None or not any(fitness(best)[:3]):
+        return None
+    # The rest of its cases may have been in other suites or shards.
+    wanted = ids - {result.case.id for result in best.results}
+    others = (result for base in bases if _place(base) == _place(best) for result in base.results)
+    moved = {(result.case.id, result.canonical_unit): result for result in others if result.case.id in wanted}
+    return best.model_copy(update={"results": [*best.results, *moved.values()]})
 
 
 def _base_lacks(bases: Sequence[Run]) -> Iterator[Lack]:

@@ -1,6 +1,5 @@
 """What `check` or `compare` found: the runs that count, each with its verdict."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -8,7 +7,7 @@ from datetime import datetime
 from stridewatch.analysis.findings.lacks import shards_lack
 from stridewatch.reports.sections import shortfalls
 from stridewatch.schema.listing import RunInfo
-from stridewatch.schema.run import Run
+from stridewatch.schema.run import DECLINED, Run
 from stridewatch.schema.verdict import (
     CANNOT_TELL,
     FAILS,
@@ -24,6 +23,8 @@ from stridewatch.wording import counted
 
 _WORST_FIRST = (FAILS, CANNOT_TELL, INCONCLUSIVE, PASSES)
 _MOST_NAMED = 20
+
+Place = tuple[str, str, str]  # a suite, a device model and an environment
 
 
 @dataclass(frozen=True)
@@ -111,23 +112,21 @@ class Outcome:
         return f"{counted(failing, 'finding fails', 'findings fail')}, in {where}{mended}"
 
 
-def together(runs: Sequence[JudgedRun], others: Sequence[Run] = ()) -> list[JudgedRun]:
-    """A commit's runs, worst first. No case is missing from one that another, or one of `others`, has measured."""
-    statuses: defaultdict[object, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for run in (*(each.run for each in runs), *others):
-        for result in run.results:
-            statuses[run.device.model, result.timer or run.timer, run.environment][result.case.id].add(result.status)
+def together(runs: Sequence[JudgedRun], replaced: Sequence[JudgedRun] = ()) -> list[JudgedRun]:
+    """A commit's runs, worst first. No case is missing from one that another has measured, even a `replaced` one."""
+    measured: set[tuple[str, str, str, str]] = set()
+    for each in (*runs, *replaced):
+        run, short = each.run, {doubt.case.id for doubt in each.verdict.doubts if doubt.kind == "missing"}
+        results = (result for result in run.results if result.status != "skipped" and result.case.id not in short)
+        measured |= {(run.device.model, one.timer or run.timer, run.environment, one.case.id) for one in results}
 
     def settled(each: JudgedRun) -> JudgedRun:
         run, verdict = each.run, each.verdict
-        here = statuses[run.device.model, run.timer, run.environment]
 
         def stands(finding: Finding) -> bool:
-            if finding.kind != "missing":
-                return True
-            if finding.position is None:  # it may have moved to another suite
-                return not here[finding.case.id] - {"skipped"}
-            return not (finding.doubtful and here[finding.case.id] - {"skipped", "checked"})
+            is_refusal = finding.cause in DECLINED
+            key = run.device.model, run.timer, run.environment, finding.case.id
+            return finding.kind != "missing" or is_refusal or key not in measured
 
         return replace(each, verdict=verdict.revised(filter(stands, verdict.findings), filter(stands, verdict.doubts)))
 
@@ -139,21 +138,26 @@ def with_shards_counted(runs: Sequence[JudgedRun], flags: Sequence[str]) -> list
 
     def counted_among(each: JudgedRun) -> JudgedRun:
         present = [other.run.shard for other in runs if other.run.shard and set_of(other.run) == set_of(each.run)]
-        lack = shards_lack(each.run, absent_shards(present), flags)
+        if not (absent := absent_shards(present)):  # the last came in as they were listed
+            return each
+        lack = shards_lack(each.run, absent, flags)
         lacks = [lack if own.cause == "shard" else own for own in each.verdict.lacks]
         return replace(each, verdict=each.verdict.model_copy(update={"lacks": lacks}))
 
     return [counted_among(each) if each.run.shard else each for each in runs]
 
 
-def lacking_suites(before: Sequence[Run | RunInfo], runs: Sequence[JudgedRun]) -> list[str]:
-    """A warning that names the suites of `before` that no run has, under their own name or a new one."""
+def lacking_suites(before: Sequence[Run | RunInfo], runs: Sequence[JudgedRun]) -> set[Place]:
+    """The places of `before` that no run has, under that suite's name or a new one."""
     have = {
         (suite, each.run.device.model, each.run.environment)
         for each in runs
-        for suite in (each.run.suite, each.verdict.baseline.suite if each.verdict.baseline else each.run.suite)
+        for suite in (each.run.suite, each.verdict.baseline.suite if each.verdict.baseline else None)
     }
-    lacking = {(run.suite, run.device.model, run.environment) for run in before if run.suite} - have
+    return {(run.suite, run.device.model, run.environment) for run in before if run.suite} - have
+
+
+def warnings_of(lacking: set[Place]) -> list[str]:
     names = sorted(f"{suite} on {model}" + f" in {place}" * (place != "default") for suite, model, place in lacking)
     if len(names) > _MOST_NAMED:
         names[_MOST_NAMED:] = [f"and {len(names) - _MOST_NAMED} more"]

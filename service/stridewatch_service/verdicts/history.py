@@ -8,9 +8,9 @@ from sqlalchemy.orm import Session
 
 from stridewatch.analysis.measurements.arrays import last_row
 from stridewatch.analysis.measurements.history import Baseline, History
-from stridewatch.analysis.measurements.points import ABSENT, STATUSES, Points, has_status
+from stridewatch.analysis.measurements.points import ABSENT, JUDGED, STATUSES, Points, has_status
 from stridewatch.schema.case import Case
-from stridewatch.schema.run import UNREACHED, Run, Status
+from stridewatch.schema.run import UNREACHED, Run
 from stridewatch.schema.series import SeriesInfo
 from stridewatch.schema.verdict import BaselineRef, Finding
 from stridewatch.scope import asks_for, contains
@@ -23,7 +23,6 @@ from stridewatch_service.verdicts.baselines import Lineage
 from stridewatch_service.verdicts.queries import load_findings
 
 Accepted = Sequence[tuple[int, datetime]]  # each series whose new level was accepted, and when that level began
-JUDGED: tuple[Status, ...] = ("ok", "checked", "incorrect", "crashed")
 
 
 def load_baseline(session: Session, lineage: Lineage, run: Run, own: RunPoints, accepted: Accepted = ()) -> Baseline:

@@ -60,6 +60,10 @@ def _misfiled(session: Session, row: RunRow, verdict: Verdict) -> Lack | None:
             query.where(RunRow.sha.in_({parent for _, parent in edges} | ({row.sha} if row.dirty else set())))
         )
         runs = [one for one in above if not (row.pull_request and one.branch == row.branch and not one.mainline)]
+    if not runs and baseline is None and row.branch and (fork or row.pull_request):
+        # With no ancestry to go by, a project whose default branch has no run at all gives itself away.
+        others = query.where(RunRow.branch != row.branch, RunRow.sha != row.sha).order_by(None)
+        runs = session.execute(others.order_by(RunRow.mainline.desc(), RunRow.id.desc()).limit(1)).all()
     default = session.get_one(Project, row.project_id).default_branch
     if not runs or any(one.mainline or one.branch == default for one in runs):
         return None

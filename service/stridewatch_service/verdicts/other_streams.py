@@ -8,14 +8,14 @@ from sqlalchemy import bindparam, exists, select
 from sqlalchemy.orm import Session
 
 from stridewatch.analysis.measurements.history import Baseline, Elsewhere, History
-from stridewatch.analysis.measurements.points import ABSENT, Points, absent_points, has_status
+from stridewatch.analysis.measurements.points import ABSENT, JUDGED, Points, absent_points, has_status
 from stridewatch.schema.run import Run
 from stridewatch.scope import is_renamed
 from stridewatch_service.database.bulk import fetch_binary
 from stridewatch_service.runs.models import RunRow, Stream
 from stridewatch_service.series.arrays import ID, RunPoints
 from stridewatch_service.verdicts.baselines import Lineage, find_lineage
-from stridewatch_service.verdicts.history import JUDGED, absent_cases, last_findings, load_points, reference_to
+from stridewatch_service.verdicts.history import absent_cases, last_findings, load_points, reference_to
 
 _ENOUGH_RUNS = 20  # of a case's own history
 _MOST_STREAMS = 4  # of each sort
@@ -138,7 +138,7 @@ def _with_elsewhere(
         cases, stream = {result.case.id for result in results}, match.stream
         placed |= cases
         place = stream.device_kind, stream.device_model, stream.environment
-        other = Elsewhere(len(cases), *place, match.timer or stream.timer, results[0].timer or run.timer)
+        other = Elsewhere(cases, *place, match.timer or stream.timer, results[0].timer or run.timer)
         baseline = baseline or Baseline(
             reference_to(lineage), History([], points[:0], np.zeros(len(run.results), np.intp))
         )

@@ -75,6 +75,26 @@ def test_a_suite_that_is_split_keeps_its_cases_and_their_history(story):
     assert story.propose({3: 10}, ops=[3], suite="new.py").check().code == 1
 
 
+def test_suites_that_are_merged_keep_their_history(served, filed):
+    served.main(ops=[0, 1, 2]).send(served.run(served.tip, None, "main", ops=[3], suite="b.py"), history=True)
+    filed.base.write_text(
+        "\n".join(json.dumps(filed.run("m", None, "main", ops=ops, suite=str(ops))) for ops in ([0, 1, 2], [3]))
+    )
+    for story in (served, filed):
+        assert story.propose().check().code == 0
+        assert story.propose({3: 10}).check().code == 1
+
+
+def test_cases_that_are_only_checked_can_be_made_up_for_too(story):
+    assert story.main({0: CHECKED}).propose({0: BUDGET}).check().code == 2
+    assert story.propose({0: CHECKED}, ops=[0], filters=["op0"]).check().code == 0
+
+
+def test_a_gap_on_another_device_is_no_proof(story):
+    story.main(extra=[story.result("op0", impl="torch")])
+    assert story.propose({0: 9}, extra=[story.result("op0", impl="torch")], **CPU).check().code == 2
+
+
 def test_shards_are_judged_as_one_run(story):
     story.main().propose(ops=[0, 1], shard="1/3").propose(ops=[2], shard="3/3")
     done = story.check()
@@ -146,6 +166,16 @@ def test_running_it_where_the_history_is_settles_a_lost_gpu(served):
     done = served.main().propose(**CPU).check()
     assert (done.code, "ops.py --device cuda --post" in done.err) == (2, True)
     assert served.propose().check().code == 0
+
+
+def test_one_cards_run_does_not_stand_in_for_anothers(served):
+    served.main().send(served.run(served.tip, None, "main", device={"kind": "cuda", "model": "A100"}), history=True)
+    assert served.propose(**CPU).propose().check().code == 2
+
+
+def test_a_default_branch_with_no_runs_is_noticed_without_ancestry(served):
+    served.main(branch="master").tip = "unmeasured"
+    assert served.propose({0: 10}).check().code == 2
 
 
 def test_runs_are_chosen_by_model_and_environment(served):

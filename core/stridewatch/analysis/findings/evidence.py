@@ -11,7 +11,14 @@ from stridewatch.analysis.findings.families import Membership, membership_of
 from stridewatch.analysis.gate.assessing import MIN_CHANGE, Assessment, Subject, assess
 from stridewatch.analysis.measurements.arrays import Floats, Mask, last_row
 from stridewatch.analysis.measurements.history import Baseline
-from stridewatch.analysis.measurements.points import STATUSES, Points, absent_points, has_status, summarize_retimes
+from stridewatch.analysis.measurements.points import (
+    JUDGED,
+    STATUSES,
+    Points,
+    absent_points,
+    has_status,
+    summarize_retimes,
+)
 from stridewatch.analysis.measurements.priors import machine_of
 from stridewatch.analysis.measurements.software import describe_changes
 from stridewatch.patterns import parse_pattern
@@ -64,7 +71,7 @@ class Evidence:
     @cached_property
     def earlier(self) -> Points:
         """Each case's last outcome up to the baseline. A run that left it out says nothing of it."""
-        return self._last("ok", "checked", "incorrect", "crashed")
+        return self._last(*JUDGED)
 
     @cached_property
     def last_reached(self) -> Points:
@@ -89,6 +96,10 @@ class Evidence:
     def had(self, kind: Kind, position: int, metric: str | None = None) -> Finding | None:
         """The baseline's finding on a result's case. It may have no facts but its `faults` and `cause`."""
         return self._had.get((kind, self.run.results[position].case.id, metric))
+
+    def is_astray(self, case: Case) -> bool:
+        """Whether its history is all elsewhere, so that it is not new, and yet nothing says how it did here."""
+        return self.baseline is not None and any(case.id in other.cases for other in self.baseline.elsewhere)
 
     def is_peer(self, case: Case) -> bool:
         """Whether it is there to be compared with, and not the project's own."""

@@ -30,8 +30,9 @@ def find_gaps(evidence: Evidence, kind: Kind, rivals: Mapping[int, int], thresho
         if ratio >= evidence.threshold(kind, result.case, threshold):
             sizes = {"ratio": ratio, "interval": (low, high), "values": (values[position], values[rival])}
             facts = {"unit": evidence.units[position], "against": against.case, "profile": profile_of(result, against)}
+            fails = not (evidence.is_peer(result.case) or evidence.is_astray(result.case))
             old = old or evidence.had(kind, position) is not None
-            yield evidence.finding(kind, position, known=old, fails=not evidence.is_peer(result.case), **sizes, **facts)
+            yield evidence.finding(kind, position, known=old, fails=fails, **sizes, **facts)
 
 
 def _not_this_change(evidence: Evidence, own: Ints, other: Ints, ratio: Floats) -> Mask:

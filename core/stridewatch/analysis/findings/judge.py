@@ -1,6 +1,6 @@
 """The verdict on a run."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import get_args
 
@@ -95,9 +95,11 @@ def _series(run: Run, result: Result) -> tuple[str, str, str]:
 def _elsewhere(base: Run, run: Run, matched: set[str]) -> list[Elsewhere]:
     timers = {result.case.id: result.timer or base.timer for result in base.results if result.status != "skipped"}
     apart = {r.case.id: r.timer or run.timer for r in run.results if r.case.id in timers and r.case.id not in matched}
-    counts = Counter((timers[case_id], own_timer) for case_id, own_timer in apart.items())
+    cases = defaultdict(set)
+    for case_id, own_timer in apart.items():
+        cases[timers[case_id], own_timer].add(case_id)
     place = base.device.kind, base.device.model, base.environment
-    return [Elsewhere(count, *place, *pair) for pair, count in counts.most_common()]
+    return [Elsewhere(ids, *place, *pair) for pair, ids in cases.items()]
 
 
 def _muted(finding: Finding, rules: Sequence[Rule]) -> bool:

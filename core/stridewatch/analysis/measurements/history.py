@@ -1,6 +1,6 @@
 """What a run is judged against."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -33,9 +33,9 @@ class History:
 
 @dataclass(frozen=True)
 class Elsewhere:
-    """So many cases of a run have history only in this place, which cannot be compared with theirs."""
+    """These cases of a run, by id, have history only in this place, which cannot be compared with theirs."""
 
-    cases: int
+    cases: Set[str]
     device_kind: str
     device_model: str
     environment: str

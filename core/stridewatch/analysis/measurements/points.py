@@ -23,6 +23,7 @@ POINT = np.dtype(
     ]
 )
 STATUSES: tuple[Status, ...] = get_args(Status)
+JUDGED: tuple[Status, ...] = ("ok", "checked", "incorrect", "crashed")
 ABSENT = 255
 _ERROR_OF_FENCED = 1.4  # what trimming costs, for normal samples
 _MOST_CALLS = 0.85  # the slowest beyond these are put down to interference

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from stridewatch.analysis.findings.evidence import Evidence
-from stridewatch.analysis.measurements.points import has_status
+from stridewatch.analysis.measurements.points import JUDGED, has_status
 from stridewatch.schema.verdict import Finding
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:
-    tried_before = has_status(evidence.earlier, "ok", "checked", "incorrect", "crashed")
+    tried_before = has_status(evidence.earlier, *JUDGED)
     for kind in ("incorrect", "crashed"):
         for position in np.flatnonzero(has_status(evidence.points, kind)).tolist():
             finding = evidence.as_reported(kind, position)
