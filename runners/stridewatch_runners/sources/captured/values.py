@@ -47,17 +47,18 @@ class Recipe:
 def recipe_for(tensor: Tensor, call: CapturedCall, name: str, position: int = 0) -> Recipe:
     """`position` is the tensor's place in a list of them."""
     dtype: torch.dtype = getattr(torch, tensor.dtype)
-    bounds: tuple[float, float]
+    low: float
+    high: float
     if dtype.is_floating_point or dtype.is_complex:
-        bounds = _FLOATS
+        low, high = _FLOATS
     elif name in _DATA:
-        bounds = _DATA_RANGE
+        low, high = _DATA_RANGE
     else:
         try:
-            bounds = 0, max(_index_bound(call, name, position), 1)
+            low, high = 0, max(_index_bound(call, name, position), 1)
         except (LookupError, TypeError, AttributeError):
-            bounds = 0, 1
-    return Recipe(tensor.shape, tuple(tensor.strides), tensor.offset, dtype, *bounds, name in _ASCENDING)
+            low, high = 0, 1
+    return Recipe(tensor.shape, tuple(tensor.strides), tensor.offset, dtype, low, high, name in _ASCENDING)
 
 
 def _index_bound(call: CapturedCall, name: str, position: int) -> int:
