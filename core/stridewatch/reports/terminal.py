@@ -104,6 +104,9 @@ class _View:
     def lines(self, detail: _Detail) -> Iterator[_Line]:
         for section in sections(self._verdict):
             yield from self._section(section, detail)
+        muted = [finding for finding in (*self._verdict.findings, *self._verdict.doubts) if finding.muted]
+        if muted and detail is _EVERYTHING:
+            yield from self._section(Section("Muted or accepted", "background", muted), detail)
         yield from _notes(notes_of(self._verdict), detail)
         if self._verdict.baseline:
             yield _Line(_baseline(self._verdict.baseline))

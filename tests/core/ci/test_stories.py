@@ -47,6 +47,7 @@ def story(request):
         ({0: CRASHED | {"cause": "timeout"}}, {0: CRASHED}, {}, 1),
         ({}, {0: FRAGILE}, {}, 1),
         ({0: FRAGILE}, {0: FRAGILE}, {}, 0),
+        ({0: {"cause": "fragile"}}, {0: FRAGILE}, {}, 2),
         ({0: WRONG}, {0: FRAGILE}, {}, 0),
         ({}, {4: FRAGILE}, {"ops": range(5)}, 0),
         ({0: WRONG}, {0: WRONG}, RENAMED, 0),
@@ -240,6 +241,7 @@ def test_accepted_findings_pass_and_worse_ones_do_not(story, command, tmp_path):
     source = [story.last["id"]] if isinstance(story, Served) else [story.base, story.head]
     assert "Accepted two findings" in command("accept", *source).out
     assert story.check().code == 0
+    assert "Muted or accepted (2)" in story.check("--all").out
     assert "nothing to accept" in command("accept", *source).out
     assert story.propose({0: wrong("stale", "wrong_output"), 1: 2}).check().code == 1
     assert story.propose({0: wrong("stale"), 1: 4}).check().code == 1

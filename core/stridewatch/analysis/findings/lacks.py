@@ -50,9 +50,10 @@ def _nothing_judged(evidence: Evidence) -> str | None:
     if evidence.run.shard:
         return None
     # The reference runs whatever becomes of the kernels, so it counts only where there is nothing else.
-    own = [result for result in results if not evidence.is_peer(result.case)] or results
-    if all(result.status == "skipped" for result in own):
-        return sentence("Nothing was judged, as every case was skipped", quote(own[0].message or own[0].cause))
+    if not any(result.status != "skipped" and not evidence.is_peer(result.case) for result in results):
+        own = [result for result in results if not evidence.is_peer(result.case)] or results
+        if all(result.status == "skipped" for result in own):
+            return sentence("Nothing was judged, as every case was skipped", quote(own[0].message or own[0].cause))
     if baseline and baseline.ref.relation == "chosen" and not has_status(evidence.earlier, *JUDGED).any():
         return "No result of this run matches one of the baseline, so nothing was compared."
     return None

@@ -25,7 +25,10 @@ def find(evidence: Evidence) -> Iterator[Finding]:
 def doubt(evidence: Evidence) -> Iterator[Finding]:
     for position in _not_measured(evidence):
         result = evidence.run.results[position]
-        if result.cause not in DECLINED and not (result.cause == "fragile" and result.status == "checked"):
+        newly_fragile = (result.status, result.cause) == ("checked", "fragile") and not evidence.had(
+            "fragile", position
+        )
+        if result.cause not in DECLINED and not newly_fragile:
             yield evidence.as_reported("missing", position, baseline_sha=evidence.baseline_sha, doubtful=True)
 
 
