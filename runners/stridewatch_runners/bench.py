@@ -1,5 +1,6 @@
 """Measures a suite: `run_suite(BenchOptions("index_add", device="cpu"))`. This process never imports torch."""
 
+import re
 import shlex
 import time
 import uuid
@@ -48,6 +49,7 @@ class BenchOptions:
     commit: Commit | None = None
     environment: str = "default"
     shard: str | None = None
+    arch: str = "sm_90"
 
 
 class Observer:
@@ -102,7 +104,9 @@ def run_suite(options: BenchOptions, observer: Observer | None = None) -> Run:
 
 def open_worker(options: BenchOptions, on_output: Callable[[str], object] | None = None) -> Worker:
     _validate(options)
-    start = Start(suite=options.suite, samples=options.samples, profiler=options.profiler)
+    start = Start(
+        suite=options.suite, samples=options.samples, profiler=options.profiler, arch=_capability(options.arch)
+    )
     return Worker(start, options.device, on_output)
 
 
@@ -130,6 +134,12 @@ def _validate(options: BenchOptions) -> None:
         raise InputError(f"the device must be cpu or cuda, not {options.device!r}")
 
 
+def _capability(arch: str) -> int:
+    if not (named := re.fullmatch(r"(?:sm_?)?(7[05]|8[0679]|90|10[013]|110|12[01])a?", arch)):
+        raise InputError(f"there is no architecture {arch!r}; give one such as sm_80, sm_90 or sm_100")
+    return int(named[1])
+
+
 def plan_suite(worker: Worker, options: BenchOptions) -> list[Group]:
     groups = worker.ask(MakePlan(filters=list(options.filters), layouts=list(options.layouts)), Plan).groups
     if options.shard is None:
@@ -153,6 +163,7 @@ def _assemble(
         add_usage(results, read_calls(Path(options.suite)))
     command = ["stridewatch", "bench", options.suite, "--device", machine.device.kind]
     command += [word for layout in options.layouts for word in ("--layout", layout)]
+    command += [] if options.arch == BenchOptions.arch else ["--arch", options.arch]
     for result in results:
         result.reproduce = plain_text(shlex.join([*command, "--filter", f"id={result.case.id}"]))
         if result.timer == machine.timer:

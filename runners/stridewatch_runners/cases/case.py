@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from stridewatch.cases import CONTIGUOUS
 from stridewatch.schema.case import Case
-from stridewatch.schema.run import Result, Status
+from stridewatch.schema.run import Fault, Result, Status
 from stridewatch_runners.cases.layouts.geometry import Spec
 from stridewatch_runners.cases.sweep import Arrangement
 
@@ -19,6 +19,7 @@ class Outcome(NamedTuple):
     status: Status
     cause: str
     message: str
+    faults: tuple[Fault, ...] = ()
 
 
 class Broken(Exception):
@@ -65,8 +66,17 @@ class Group(BaseModel):
         return self.model_copy(update={"impls": impls, "settled": settled or self.settled})
 
     def result(self, impl: str, outcome: Outcome) -> Result:
-        status, cause, message = outcome
-        return Result(case=self.case(impl), status=status, cause=cause, message=plain_text(message))
+        return amended(Result(case=self.case(impl), status=outcome.status), outcome)
+
+
+def amended(result: Result, outcome: Outcome) -> Result:
+    """A result with an outcome's cause, message and faults."""
+    faults = {"faults": list(outcome.faults)} if outcome.faults else {}
+    return result.model_copy(update={"cause": outcome.cause, "message": plain_text(outcome.message)} | faults)
+
+
+def misdeclared(operator: str, reason: object) -> Outcome:
+    return Outcome("crashed", "declaration", f"operator {operator!r}: {reason}")
 
 
 def plain_text(text: str) -> str:

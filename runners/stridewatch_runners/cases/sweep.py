@@ -21,17 +21,24 @@ class Arrangement:
     label: str
     layouts: dict[str, str]
     chosen: bool = False
+    timed: bool = True
 
 
 def sweep(
-    wanted: Iterable[Wanted], specs: Mapping[str, Spec], varied: Sequence[str], written: Collection[str] = ()
+    wanted: Iterable[Wanted], specs: Mapping[str, Spec], gradients: Sequence[str] = (), written: Collection[str] = ()
 ) -> list[Arrangement]:
-    """The distinct arrangements that apply to these operands. Bare layout names apply to those in `varied`."""
-    found: dict[object, Arrangement] = {}
-    for arrangement in _candidates(wanted, specs, varied, written):
+    """The distinct arrangements that apply to these operands, of which `gradients` are a backward pass's."""
+    found: list[Arrangement] = []
+    seen: set[object] = set()
+    for arrangement in _candidates(wanted, specs, gradients, written):
         if (geometries := resolve(arrangement.layouts, specs)) is not None:
-            found.setdefault(_signature(geometries, specs), arrangement)
-    return list(found.values())
+            rough, exact = _signature(geometries, specs), (*geometries.values(), "exact")
+            # The stride of a dim with one element counts only where the user gave it.
+            own = any(layout.startswith(("given", "strides")) for layout in arrangement.layouts.values())
+            if (exact if own and all(spec.numel for spec in specs.values()) else rough) not in seen:
+                found.append(arrangement)
+                seen |= {rough, exact}
+    return found
 
 
 def resolve(layouts: Mapping[str, str], specs: Mapping[str, Spec]) -> dict[str, Geometry] | None:
@@ -66,12 +73,13 @@ def covers(declared: str, layouts: Mapping[str, str]) -> bool:
     operand, _, layout = declared.rpartition("=")
     find_layout(layout)
     return any(
-        operand in ("", ALL, name) and layout in (actual, actual.partition(":")[0]) for name, actual in layouts.items()
+        operand in ("", ALL, name) and layout in (actual, actual.partition(":")[0].replace("broadcast", "expanded"))
+        for name, actual in layouts.items()
     )
 
 
 def _candidates(
-    wanted: Iterable[Wanted], specs: Mapping[str, Spec], varied: Sequence[str], written: Collection[str]
+    wanted: Iterable[Wanted], specs: Mapping[str, Spec], gradients: Sequence[str], written: Collection[str]
 ) -> Iterator[Arrangement]:
     names: list[str] = []
     chosen = []
@@ -85,6 +93,20 @@ def _candidates(
             names.append(str(entry))
     if names or not chosen:
         yield Arrangement(CONTIGUOUS, {})
+    inputs = [operand for operand in specs if operand not in gradients]
+    if gradients:
+        # Autograd may hand any kernel an expanded gradient, even one that writes to it.
+        yield from _each_then_all([*names, *["broadcast"] * ("expanded" in names)], specs, gradients, ())
+    else:
+        yield from _each_then_all(names, specs, inputs, written)
+    yield from chosen
+    for arrangement in _each_then_all(names, specs, inputs, written) if gradients else ():
+        yield Arrangement(layout_label(arrangement.layouts), arrangement.layouts, timed=False)
+
+
+def _each_then_all(
+    names: Iterable[str], specs: Mapping[str, Spec], varied: Sequence[str], written: Collection[str]
+) -> Iterator[Arrangement]:
     for name in names:
         if find_layout(name).paired:
             yield from _pairs(name, specs, [operand for operand in varied if operand not in written])
@@ -92,7 +114,6 @@ def _candidates(
         fitting = [operand for operand in varied if _fits(name, operand, specs, operand in written)]
         yield from (Arrangement(f"{operand}={name}", {operand: name}) for operand in fitting)
         yield Arrangement(f"{ALL}={name}", dict.fromkeys(fitting, name))
-    yield from chosen
 
 
 def _pairs(name: str, specs: Mapping[str, Spec], operands: Sequence[str]) -> Iterator[Arrangement]:

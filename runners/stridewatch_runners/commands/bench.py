@@ -28,7 +28,13 @@ from stridewatch.runfiles import writable, write_run, write_whole
 from stridewatch.schema.base import Label
 from stridewatch.schema.run import MAX_SAMPLES, Commit, Result, Run
 from stridewatch_runners.bench import BenchOptions, Interrupted, Observer, run_suite
-from stridewatch_runners.commands.suite_options import DeviceOption, FilterOption, LayoutOption, SuiteArgument
+from stridewatch_runners.commands.suite_options import (
+    ArchOption,
+    DeviceOption,
+    FilterOption,
+    LayoutOption,
+    SuiteArgument,
+)
 from stridewatch_runners.commands.table import print_results
 from stridewatch_runners.sources.registry import is_file, suite_path
 
@@ -61,6 +67,7 @@ def command(
     commit: Annotated[str | None, typer.Option(help="The commit to file the run under. Default: HEAD.")] = None,
     branch: Annotated[str | None, typer.Option(help="Default: the checkout's, or the CI job's.")] = None,
     environment: Annotated[str, typer.Option(help="Runs are compared only within one environment.")] = "default",
+    arch: ArchOption = "sm_90",
     verbose: Annotated[bool, typer.Option("--verbose", help="Show what the suite's code prints.")] = False,
     project: ProjectOption = None,
     url: UrlOption = None,
@@ -77,6 +84,7 @@ def command(
         timeout=timeout,
         compile_jobs=compile_jobs,
         profiler=profiler,
+        arch=arch,
         commit=_commit(suite_path(suite).parent if is_file(suite) else None, commit, branch, required=post),
         environment=_label(environment, "--environment"),
     )

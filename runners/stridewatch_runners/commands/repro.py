@@ -10,7 +10,13 @@ from stridewatch.errors import InputError
 from stridewatch.reports.plain import one_line
 from stridewatch.runfiles import write_whole
 from stridewatch_runners.bench import BenchOptions, open_worker, plan_suite
-from stridewatch_runners.commands.suite_options import DeviceOption, FilterOption, LayoutOption, SuiteArgument
+from stridewatch_runners.commands.suite_options import (
+    ArchOption,
+    DeviceOption,
+    FilterOption,
+    LayoutOption,
+    SuiteArgument,
+)
 from stridewatch_runners.process.protocol import Done, Task
 
 
@@ -19,10 +25,11 @@ def command(
     device: DeviceOption = None,
     filters: FilterOption = None,
     layouts: LayoutOption = None,
+    arch: ArchOption = "sm_90",
     out: Annotated[Path | None, typer.Option(help="Default: standard output.")] = None,
 ) -> None:
     """Write a standalone torch script for one case. Take a finding's command, and put `repro` for `bench`."""
-    options = BenchOptions(suite, device and device.value, filters or (), layouts or ())
+    options = BenchOptions(suite, device and device.value, filters or (), layouts or (), arch=arch)
     with open_worker(options) as worker:
         groups = [g.only([impl]) for g in plan_suite(worker, options) if not g.settled for impl in g.impls]
         if not groups:

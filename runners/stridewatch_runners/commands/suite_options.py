@@ -22,3 +22,4 @@ FilterOption = Annotated[
 LayoutOption = Annotated[
     list[str] | None, typer.Option("--layout", help="Sweep this layout too, as in huge or input=padded:8. Repeatable.")
 ]
+ArchOption = Annotated[str, typer.Option(help="With no GPU, what Triton kernels are compiled for.")]

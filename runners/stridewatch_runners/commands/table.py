@@ -51,10 +51,12 @@ def _cell(row: Mapping[str, Result], impl: str, reference: str) -> Text:
     if (result := row.get(impl)) is None:
         return Text()
     if result.status != "ok":
+        if result.cause == "fragile":
+            return Text("fragile", "yellow")
         return Text(result.cause if result.cause in _NAMED_SKIPS else result.status, _STYLES[result.status])
     median = statistics.median(result.samples)
     cell = Text(format_value(median, TIME) + ("*" if result.timer else ""))
     against = row.get(reference)
     if impl != reference and against and against.timer == result.timer and any(against.samples):
         cell.append(f" {median / (statistics.median(against.samples) or max(against.samples)):5.2f}x", "dim")
-    return cell
+    return cell.append(" fragile", "yellow") if result.cause == "fragile" else cell

@@ -28,6 +28,10 @@ class Dynamo:
     def may_compile(self, impl: Function) -> bool:
         return self._compiles.get(id(impl), "torch._dynamo" in sys.modules)
 
+    def compiles(self, impl: Function) -> bool:
+        """Whether an impl has been seen to."""
+        return self._compiles.get(id(impl), False)
+
     @contextmanager
     def observing(self, impl: Function) -> Iterator[None]:
         before = _frames()

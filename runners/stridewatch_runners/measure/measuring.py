@@ -8,11 +8,12 @@ from stridewatch.cases import CONTIGUOUS
 from stridewatch.errors import InputError
 from stridewatch.operators import REFERENCE
 from stridewatch.schema.run import Operand, Result
-from stridewatch_runners.cases.case import Broken, Group, Outcome
+from stridewatch_runners.cases.case import Broken, Group, Outcome, misdeclared
 from stridewatch_runners.cases.layouts.geometry import Skipped
 from stridewatch_runners.cases.sweep import resolve
 from stridewatch_runners.measure.checking.checker import Checker
 from stridewatch_runners.measure.checking.exceptions import classify, describe_error, is_out_of_memory
+from stridewatch_runners.measure.checking.expected import expect_in
 from stridewatch_runners.measure.interpreter import TooLarge
 from stridewatch_runners.measure.operands.memory import Memory
 from stridewatch_runners.measure.operands.problem import Problem
@@ -23,7 +24,7 @@ from stridewatch_runners.measure.timing.timer import Contender
 from stridewatch_runners.measure.trial import Trial
 
 _MOST_OPERANDS = 100
-_UNTIMED = Outcome("checked", "untimed", "right; the suite does not time it")
+_UNTIMED = Outcome("checked", "untimed", "right; it is only checked")
 _IDLE = Outcome("checked", "idle", "right, and it gives the device nothing to do")
 
 
@@ -32,19 +33,22 @@ def measure(session: Session, group: Group) -> Iterator[Result]:
 
     Raises Broken where the inputs, the reference or the timing of several impls fail.
     """
+    trials = {impl: Trial(session, group, impl) for impl in group.impls}
     try:
         checker = _set_up(session, group)
         flops = checker.problem.amount(checker.problem.operator.flops)
         operands = describe_operands(checker.problem, checker.memory, group.arrangement.layouts)
         work = {"operands": operands, "bytes": _bytes_moved(checker)}
-        for result in _check_and_time(session, group, checker):
-            yield result.model_copy(update=work if flops is None else work | {"flops": flops})
+        for result in _check_and_time(session, list(trials.values()), checker):
+            result = result.model_copy(update=work if flops is None else work | {"flops": flops})
+            yield trials.pop(result.case.impl).with_fragility(result)
             if session.tainted:
                 return
     except Skipped as skipped:
-        yield from (group.result(impl, Outcome("skipped", *skipped.args)) for impl in group.impls)
-    except InputError:
-        raise
+        yield from (group.result(impl, Outcome("skipped", *skipped.args)) for impl in trials)
+    except InputError as error:
+        outcome = misdeclared(session.operators[group.call.operator].name, error)
+        yield from (group.result(impl, outcome) for impl in trials)
     except (Exception, SystemExit, TooLarge) as error:
         raise Broken(classify(error, contiguous=True, on_cpu=session.device.type == "cpu")) from None
 
@@ -55,9 +59,12 @@ def compile_group(session: Session, group: Group) -> None:
         problem, memory = session.problem(group.call), _lay_out(session, group)
         for impl in group.impls:
             session.announce("check", impl)
-            with suppress(Exception):
-                problem.bind(problem.operator.contenders[impl], memory.tensors)()
+            function = problem.operator.contenders[impl]
+            with suppress(Exception), session.dynamo.observing(function):
+                problem.bind(function, memory.tensors)()
             problem.synchronize()
+            if not group.arrangement.layouts:
+                Trial(session, group, impl).probe(session.expected(group.call), lambda what: None)
     except (Exception, SystemExit, TooLarge) as error:
         session.tainted = not isinstance(error, Skipped)
 
@@ -79,20 +86,20 @@ def _set_up(session: Session, group: Group) -> Checker:
     problem, memory = session.problem(group.call), _lay_out(session, group)
     session.announce("reference")
     usual = session.expected(group.call)
-    written = {*usual.written, *problem.mutable}
+    written = {*usual.written, *problem.mutable} - set(problem.gradients)
     for name in memory.altered:
         within = memory.geometries[name].within
         if (name in written and not within) or (within and written & {name, within} and not group.arrangement.chosen):
             raise Skipped("undefined", "the operator writes to memory that this layout shares, which has no one result")
-    return Checker(problem, memory, usual)
+    return Checker(memory, expect_in(memory, problem, usual))
 
 
-def _check_and_time(session: Session, group: Group, checker: Checker) -> Iterator[Result]:
+def _check_and_time(session: Session, trials: Sequence[Trial], checker: Checker) -> Iterator[Result]:
     right = []
-    for impl in group.impls:
-        trial = Trial(session, group, impl)
-        if outcome := trial.before_timing(checker) or (None if checker.problem.operator.timed else _UNTIMED):
-            yield group.result(impl, outcome)
+    for trial in trials:
+        timed = checker.problem.operator.timed and trial.group.arrangement.timed
+        if outcome := trial.before_timing(checker) or (None if timed else _UNTIMED):
+            yield trial.group.result(trial.name, outcome)
         else:
             right.append(trial)
     if right:
@@ -109,7 +116,7 @@ def _time(session: Session, trials: Sequence[Trial], checker: Checker) -> Iterat
     disturbances = session.card.warnings()
     checker.memory.restore()
     for trial, timing in zip(trials, timings, strict=True):
-        if outcome := trial.after_timing(checker) or (None if any(timing.samples) else _IDLE):
+        if outcome := trial.after_timing() or (None if any(timing.samples) else _IDLE):
             yield trial.group.result(trial.name, outcome)
         else:
             yield _timed(trial, checker, timing, copy_us, disturbances)
@@ -118,7 +125,7 @@ def _time(session: Session, trials: Sequence[Trial], checker: Checker) -> Iterat
 def _timed(trial: Trial, checker: Checker, timing: Timing, copy_us: float | None, disturbances: list[str]) -> Result:
     warnings = [*timing.warnings, *disturbances]
     if checker.expected.random:
-        warnings.append("The reference draws random numbers, so the outputs' values were not compared.")
+        warnings.append("The reference draws random numbers, so only the outputs' distribution was judged.")
     elif trial.name == REFERENCE and not all(target.stable for target in checker.expected.targets):
         warnings.append("The reference gives another answer at a higher precision. Either one is accepted.")
     comparable = timing.timer == trial.session.stopwatch.timer.name
@@ -132,8 +139,9 @@ def _bytes_moved(checker: Checker) -> int:
     problem, expected = checker.problem, checker.expected
     moved = problem.amount(problem.operator.bytes)
     if moved is None:
-        outputs = expected.written.values() if expected.in_place else expected.targets
-        moved = sum(tensor.nbytes for tensor in (*problem.values.values(), *(target.native for target in outputs)))
+        outputs = [] if expected.in_place and not problem.backward else expected.produced
+        outputs += [target.native for target in expected.written.values()]
+        moved = sum(tensor.nbytes for tensor in (*problem.values.values(), *outputs))
     return max(moved - checker.memory.bytes_saved, 0)
 
 

@@ -11,7 +11,8 @@ from stridewatch_runners.cases.case import Call
 from stridewatch_runners.measure.checking.expected import Expected, expect
 from stridewatch_runners.measure.dynamo import Dynamo
 from stridewatch_runners.measure.interpreter import Interpreter
-from stridewatch_runners.measure.operands.problem import Problem, make_problem
+from stridewatch_runners.measure.operands.making import make_problem, make_with_other
+from stridewatch_runners.measure.operands.problem import Problem
 from stridewatch_runners.measure.timing.card import Card
 from stridewatch_runners.measure.timing.stopwatch import Stopwatch
 
@@ -23,12 +24,14 @@ class Session:
     samples: int | None = None
     profiler: bool = True
     announce: Callable[..., None] = lambda *step: None
-    """Hears each step's phase, impl, and whether it may compile, before that step begins."""
+    """Hears each step's phase, impl, whether it may compile and any pending result, before that step begins."""
+    arch: int = 90
+    """The compute capability that interpreted kernels are compiled for."""
     tainted: bool = False
     """A call may have damaged this process."""
 
     def __post_init__(self) -> None:
-        self.interpreter, self.dynamo = Interpreter(), Dynamo()
+        self.interpreter, self.dynamo = Interpreter(self.arch), Dynamo()
         self._kept: tuple[Call, Problem] | None = None
         self._expected: Expected | None = None
 
@@ -40,16 +43,16 @@ class Session:
     def card(self) -> Card:
         return Card(self.device)
 
-    def build(self, call: Call) -> Problem:
+    def build(self, call: Call, make: Callable[..., Problem] = make_problem) -> Problem:
         operator = self.operators[call.operator]
-        problem = make_problem(operator, operator.points[call.point], self.device, call.backward, call.seed)
+        problem = make(operator, operator.points[call.point], self.device, call.backward, call.seed)
         return problem.resized(call.sizes)
 
     def problem(self, call: Call) -> Problem:
         """The last one is kept, since its layouts come one after another."""
         if self._kept is None or self._kept[0] != call:
             self._kept = self._expected = None
-            self._kept = call, self.build(call)
+            self._kept = call, self.build(call, make_with_other)
         return self._kept[1]
 
     def expected(self, call: Call) -> Expected:

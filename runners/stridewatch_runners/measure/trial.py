@@ -1,29 +1,31 @@
-"""Checks one impl over several calls, and blames it for nothing but its own faults."""
+"""Checks one impl in one layout, and blames it for nothing but its own faults."""
 
-import copy
-import math
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import torch
 
-from stridewatch.operators import Function
+from stridewatch.operators import REFERENCE, Function
 from stridewatch.patterns import spell
-from stridewatch_runners.cases.case import Group, Outcome
+from stridewatch.schema.run import Result, Status
+from stridewatch_runners.cases.case import Group, Outcome, amended
+from stridewatch_runners.cases.layouts.geometry import Skipped
 from stridewatch_runners.cases.shrink import smaller_points
 from stridewatch_runners.cases.sweep import resolve
-from stridewatch_runners.measure.checking.checker import CALLS, Checker
+from stridewatch_runners.measure.checking.checker import BadComparison, Checker
+from stridewatch_runners.measure.checking.examination import Examination
 from stridewatch_runners.measure.checking.exceptions import classify, describe_error
-from stridewatch_runners.measure.interpreter import Limits, TooLarge, is_limitation, loses_stores
+from stridewatch_runners.measure.checking.expected import Expected, expect, expect_in
+from stridewatch_runners.measure.interpreter import Limits, TooLarge, loses_stores
+from stridewatch_runners.measure.inventing.probing import Prober
+from stridewatch_runners.measure.operands.making import make_with_other
 from stridewatch_runners.measure.operands.memory import Memory
-from stridewatch_runners.measure.operands.poison import POISONS
-from stridewatch_runners.measure.operands.problem import Problem, make_problem
+from stridewatch_runners.measure.operands.problem import Problem
+from stridewatch_runners.measure.operands.tensors import Flaw
 from stridewatch_runners.measure.session import Session
 
-_LONG_INTERPRETATION_US = 3e6
 # The contiguous case is worth some seconds at its true size. The other layouts show their faults at a smaller one.
 _PATIENT, _HASTY, _LAST_RESORT = Limits(4096, 12_288), Limits(1024, 4096), Limits(8192)
 _INTERPRETED = "right in Triton's interpreter, whose times say nothing of a kernel's"
@@ -37,65 +39,113 @@ class Trial:
     group: Group
     name: str
     limits: Limits = _LAST_RESORT
-    estimate_us: float = math.inf
 
     @property
     def impl(self) -> Function:
         return self.session.operators[self.group.call.operator].contenders[self.name]
 
+    @property
+    def estimate_us(self) -> float:
+        return self._examination.elapsed_us
+
     def before_timing(self, checker: Checker) -> Outcome | None:
-        params = checker.problem.operator.points[self.group.call.point]
-        if smaller_points(params):
+        self.session.interpreter.compiled.clear()
+        if smaller_points(checker.problem.params):
             self.limits = _HASTY if self.group.arrangement.layouts else _PATIENT
         try:
             return self._judge(checker)
         except TooLarge as error:
             checker.memory.restore()
             self.limits = _LAST_RESORT
-            return self._at_a_smaller_size(checker.problem, params, str(error))
+            return self._at_a_smaller_size(checker.problem, str(error))
 
-    def after_timing(self, checker: Checker) -> Outcome | None:
-        """One more call, for a kernel that goes wrong with use."""
-        return self._calls(checker, range(CALLS, CALLS + 1))
+    def after_timing(self) -> Outcome | None:
+        return self._outcome(self._examination.after_timing)
+
+    def with_fragility(self, result: Result) -> Result:
+        """A right result, marked if its outputs lie wrongly or, in the contiguous case, if a probe finds a flaw."""
+        if result.status not in ("ok", "checked"):
+            return result
+        session, flaws, usual = self.session, self._examination.flaws, self._examination.checker.expected
+
+        def announce(what: str | None) -> None:
+            pending = result if what is None else result.model_copy(update={"message": what})
+            step = partial(session.announce, "probe", what and self.name, False, pending)
+            step()
+            session.interpreter.watch(_HASTY, step)
+
+        if not (flaws or self.group.arrangement.layouts):
+            if result.cause == "interpreter" and (smaller := next(self._smaller(usual.problem), None)):
+                usual = smaller.expected
+            flaws = self.probe(usual, announce)
+        return amended(result, self._blame("checked", "fragile", flaws)) if flaws else result
+
+    def probe(self, usual: Expected, announce: Callable[[str | None], None]) -> list[Flaw]:
+        session = self.session
+        if self.impl is usual.function:
+            return []
+        try:
+            # torch.compile writes its own masks, and would spend seconds on each new size.
+            return Prober(usual, self.impl, announce, resize=not session.dynamo.compiles(self.impl)).first_flaws()
+        except TooLarge:
+            return []
+        except RuntimeError:
+            session.tainted = True
+            return []
+
+    @contextmanager
+    def _watched(self) -> Iterator[bool]:
+        session, may_compile = self.session, self.session.dynamo.may_compile(self.impl)
+        compiling = not self._examination.calls and (may_compile or "compile" in self.name)
+        announce = partial(session.announce, "check", self.name, compiling)
+        announce()
+        session.interpreter.watch(self.limits, announce, "front" if self.group.arrangement.layouts else "whole")
+        with session.dynamo.observing(self.impl):
+            # torch.compile would trace the fences into its graph, and then compile again without them.
+            yield not may_compile
+
+    def _examine(self, checker: Checker) -> Outcome | None:
+        self._examination = Examination(
+            checker, self.impl, self._watched, lambda: bool(self.session.interpreter.kernels)
+        )
+        return self._outcome(self._examination.before_timing)
 
     def _judge(self, checker: Checker) -> Outcome | None:
-        outcome = self._calls(checker, range(CALLS))
+        outcome = self._examine(checker)
         if not self.session.interpreter.kernels:
             return outcome
         if outcome is None:
             return Outcome("checked", "interpreter", _INTERPRETED)
         return self._excuse(checker) or outcome if outcome.status == "incorrect" else outcome
 
-    def _calls(self, checker: Checker, numbers: range) -> Outcome | None:
-        session, impl = self.session, self.impl
-        for number in numbers:
-            compiling = number == 0 and (session.dynamo.may_compile(impl) or "compile" in self.name)
-            announce = partial(session.announce, "check", self.name, compiling)
-            announce()
-            session.interpreter.watch(self.limits, announce)
-            # torch.compile would trace the fences into its graph, and then compile again without them.
-            fenced = number < len(POISONS) and not session.dynamo.may_compile(impl)
-            try:
-                with session.dynamo.observing(impl):
-                    thorough = number in (0, numbers[-1]) or session.device.type == "cpu"
-                    checked = checker.call(impl, number, fenced=fenced, thorough=thorough)
-            except (Exception, SystemExit) as error:
-                return self._failure(checker, error, first=number == 0)
-            if checked.faults:
-                session.tainted |= checked.tainted
-                return Outcome("incorrect", "wrong", _explain(checked.faults, number, checker))
-            self.estimate_us = min(self.estimate_us, checked.elapsed_us)
-            if session.interpreter.kernels and (number or checked.elapsed_us > _LONG_INTERPRETATION_US):
-                break
-        return None
+    def _outcome(self, calls: Callable[[], None]) -> Outcome | None:
+        flaws = self._examination.flaws
+        try:
+            calls()
+        except BadComparison:
+            raise
+        except Skipped as skipped:
+            self.session.tainted |= any(flaw.far for flaw in flaws)
+            self._examination.checker.memory.restore()
+            return Outcome("skipped", *skipped.args)
+        except (Exception, SystemExit) as error:
+            return self._failure(error)
+        wrong = [flaw for flaw in flaws if not flaw.fragile]
+        return self._blame("incorrect", "wrong", wrong) if wrong else None
 
-    def _failure(self, checker: Checker, error: BaseException, first: bool) -> Outcome:
-        if is_limitation(error):
+    def _blame(self, status: Status, cause: str, flaws: Sequence[Flaw]) -> Outcome:
+        self.session.tainted |= any(flaw.far for flaw in flaws)
+        faults = tuple(dict.fromkeys(flaw.fault for flaw in flaws if flaw.fault))
+        return Outcome(status, cause, "; ".join(flaw.message for flaw in flaws[:3]), faults)
+
+    def _failure(self, error: BaseException) -> Outcome:
+        checker = self._examination.checker
+        # A layout that was accepted once is not being refused now.
+        refusable = bool(self.group.arrangement.layouts) and not self._examination.calls
+        if self.session.interpreter.is_to_blame(error):
             outcome = _skipped(f"Triton's interpreter cannot run this kernel: {describe_error(error)}")
         else:
-            # A layout that was accepted once is not being refused now.
-            contiguous = not (self.group.arrangement.layouts and first)
-            outcome = classify(error, contiguous=contiguous, on_cpu=self.session.device.type == "cpu")
+            outcome = classify(error, contiguous=not refusable, on_cpu=self.session.device.type == "cpu")
         try:
             checker.memory.restore()
             checker.problem.synchronize()
@@ -103,7 +153,22 @@ class Trial:
             self.session.tainted = True
             return outcome if outcome.cause == "fault" else Outcome("crashed", "fault", describe_error(lasting))
         self.session.tainted |= outcome.cause == "memory"
+        if refusable and outcome.cause == "exception" and self._reference_refuses(checker):
+            return outcome._replace(status="skipped", cause="refused")
         return outcome
+
+    def _reference_refuses(self, checker: Checker) -> bool:
+        """An impl need not take a layout that the reference does not. One that is its own reference has no excuse."""
+        operator = checker.problem.operator
+        if self.impl is operator.reference:
+            return self.name == REFERENCE
+        try:
+            checker.run(operator.reference)
+        except Exception:
+            return True
+        finally:
+            checker.memory.restore()
+        return False
 
     def _excuse(self, checker: Checker) -> Outcome | None:
         """Where a wrong answer may be the interpreter's doing, say so."""
@@ -112,44 +177,38 @@ class Trial:
         bfloat16 = _skipped("Triton's interpreter does bfloat16 arithmetic wrongly")
         if self.session.interpreter.names_bfloat16:
             return bfloat16
-        if not any(tensor.dtype == torch.bfloat16 for tensor in checker.problem.values.values()):
+        values = checker.problem.values
+        if not any(tensor.dtype == torch.bfloat16 for tensor in values.values()):
             return None
         # A fault that is still there in float32 is the kernel's.
-        wider = copy.copy(checker.problem)
-        wider.values = {name: t.float() if t.dtype == torch.bfloat16 else t for name, t in wider.values.items()}
-        retried = self._checker_for(wider)
-        outcome = retried and self._calls(retried, range(1))
+        wider = {name: x.float() if x.dtype == torch.bfloat16 else x for name, x in values.items()}
+        retried = self._checker_for(partial(checker.problem.having, wider))
+        outcome = retried and self._examine(retried)
         return None if outcome and outcome.status == "incorrect" else bfloat16
 
-    def _at_a_smaller_size(self, problem: Problem, params: Mapping[str, Any], reason: str) -> Outcome:
-        for smaller in smaller_points(params):
-            try:
-                small = make_problem(problem.operator, smaller, problem.device, problem.backward, problem.seed)
-                checker = self._checker_for(small)
-                outcome = checker and self._judge(checker)
-            except (Exception, TooLarge):
-                continue
-            if outcome and outcome.status in ("checked", "incorrect"):
-                changes = ", ".join(f"{name}={spell(new)}" for name, new in smaller.items() if new != params[name])
-                return outcome._replace(message=f"{outcome.message}; checked at {changes}, since {reason}")
+    def _smaller(self, problem: Problem) -> Iterator[Checker]:
+        for params in smaller_points(problem.params):
+            make = partial(make_with_other, problem.operator, params, problem.device, problem.backward, problem.seed)
+            if checker := self._checker_for(make):
+                yield checker
+
+    def _at_a_smaller_size(self, problem: Problem, reason: str) -> Outcome:
+        for checker in self._smaller(problem):
+            with suppress(TooLarge):
+                outcome = self._judge(checker)
+                if outcome and (outcome.status in ("checked", "incorrect")):
+                    changed = {name: new for name, new in checker.problem.params.items() if new != problem.params[name]}
+                    changes = ", ".join(f"{name}={spell(new)}" for name, new in changed.items())
+                    return outcome._replace(message=f"{outcome.message}; checked at {changes}, since {reason}")
         return _skipped(f"{reason}; give the operator a smaller point")
 
-    def _checker_for(self, problem: Problem) -> Checker | None:
-        geometries = resolve(self.group.arrangement.layouts, problem.specs)
+    def _checker_for(self, make: Callable[[], Problem]) -> Checker | None:
         with suppress(Exception):
-            return None if geometries is None else Checker(problem, Memory(problem.values, geometries))
+            problem = make()
+            if (geometries := resolve(self.group.arrangement.layouts, problem.specs)) is not None:
+                memory = Memory(problem.values, geometries)
+                return Checker(memory, expect_in(memory, problem, expect(problem, problem.values)))
         return None
-
-
-def _explain(faults: list[str], number: int, checker: Checker) -> str:
-    text = "; ".join(faults[:3])
-    if number:
-        text += f"; this was call {number + 1} or later, and the first was right"
-    memory = checker.memory
-    for name in memory.altered:
-        if not (memory.geometries[name].within or checker.problem.specs[name].floating):
-            text += f"; with a stride of 0 the values of `{name}` repeat, so the fault may lie with repeated indices"
-    return text
 
 
 def _skipped(message: str) -> Outcome:

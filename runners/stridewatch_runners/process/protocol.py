@@ -28,6 +28,7 @@ class Start(Message):
     suite: str
     samples: int | None = None
     profiler: bool = True
+    arch: int = 90
 
 
 class MakePlan(Message):
@@ -78,12 +79,14 @@ class Machine(Message):
 class Step(Message):
     """What the worker does next, so that its death can be laid at the right door."""
 
-    phase: Literal["setup", "reference", "check", "time"]
+    phase: Literal["setup", "reference", "check", "time", "probe"]
     impl: str | None = None
     compiling: bool = False
     """torch.compile may be about to run, which can take minutes."""
     printed: int = 0
     """How many bytes of output came before it."""
+    pending: Result | None = None
+    """A probe's result so far, with what the impl is being given as its message if `impl` is set."""
 
 
 class Finished(Message):

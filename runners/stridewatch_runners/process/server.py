@@ -22,13 +22,14 @@ from stridewatch_runners.sources.suite import Suite, offered
 
 
 def serve(connection: Connection, start: protocol.Start, kind: str) -> None:
-    def announce(phase: Any, impl: str | None = None, compiling: bool = False) -> None:
-        protocol.Step(phase=phase, impl=impl, compiling=compiling, printed=os.fstat(2).st_size).send(connection)
+    def announce(phase: Any, impl: str | None = None, compiling: bool = False, pending: Any = None) -> None:
+        printed = os.fstat(2).st_size
+        protocol.Step(phase=phase, impl=impl, compiling=compiling, printed=printed, pending=pending).send(connection)
 
     try:
         device = _open(kind)
         suite: Suite = importlib.import_module(find_source(start.suite)).load(start.suite, device)
-        session = Session(suite.operators, device, start.samples, start.profiler, announce)
+        session = Session(suite.operators, device, start.samples, start.profiler, announce, start.arch)
         protocol.Done().send(connection)
         with suppress(EOFError):
             while True:
@@ -59,7 +60,7 @@ def _answer(suite: Suite, session: Session, connection: Connection) -> protocol.
         case protocol.Describe():
             return describe_machine(session)
         case protocol.Task(action="script"):
-            return protocol.Done(script=write_script(suite, request.group, session.device))
+            return protocol.Done(script=write_script(suite, request.group, session))
         case protocol.Task(action="compile"):
             compile_group(session, request.group)
         case protocol.Task(action="measure"):

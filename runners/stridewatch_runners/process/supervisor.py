@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from stridewatch.cases import describe_params
 from stridewatch.operators import REFERENCE
 from stridewatch.schema.run import Result
-from stridewatch_runners.cases.case import Broken, Group, Outcome
+from stridewatch_runners.cases.case import Broken, Group, Outcome, amended
 from stridewatch_runners.process.protocol import Done, Finished, Step, Task
 from stridewatch_runners.process.worker import Worker
 
@@ -92,6 +92,11 @@ class Supervisor:
         self._record(result)
 
     def _recover(self, group: Group, step: Step, outcome: Outcome) -> list[Group]:
+        if result := step.pending:
+            # It was right on the suite's own inputs, so a death on invented ones makes it no more than fragile.
+            died = Outcome(result.status, "fragile", f"with {result.message}, it crashes: {outcome.message}")
+            self._record(amended(result, died) if step.impl else result)
+            return self._rest(group)
         rest = self._rest(group)
         if not rest:
             return []

@@ -43,6 +43,8 @@ def _read(module: str) -> tuple[list[str], dict[str, ast.stmt]]:
             definitions |= {alias.asname or alias.name: node for alias in node.names}
         elif isinstance(node, ast.FunctionDef | ast.ClassDef):
             definitions[node.name] = node
+        elif isinstance(node, ast.AnnAssign):
+            definitions[ast.unparse(node.target)] = node
         elif isinstance(node, ast.Assign):
             definitions |= {name.id: node for name in ast.walk(node.targets[0]) if isinstance(name, ast.Name)}
     return source.split("\n"), definitions

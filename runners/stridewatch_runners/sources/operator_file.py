@@ -9,7 +9,7 @@ from types import ModuleType
 import torch
 
 from stridewatch.errors import InputError
-from stridewatch.operators import Operator
+from stridewatch.operators import KEEPING_MISTAKES, Operator
 from stridewatch_runners.measure.checking.exceptions import describe_error
 from stridewatch_runners.sources.registry import is_file, suite_path
 from stridewatch_runners.sources.suite import Suite
@@ -21,12 +21,15 @@ def load(name: str, device: torch.device) -> Suite:
     path = suite_path(name)
     folders = [path.parent, Path.cwd()] if is_file(name) else []
     sys.path[:0] = map(str, folders)
+    keeping = KEEPING_MISTAKES.set(True)
     try:
         module = _execute(path)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     except (Exception, SystemExit) as error:
         raise InputError(f"cannot load {name}: {' '.join(describe_error(error).split())}") from None
+    finally:
+        KEEPING_MISTAKES.reset(keeping)
     found: dict[Operator, str] = {}
     for expression, operator in _operators(module):
         found.setdefault(operator, expression)

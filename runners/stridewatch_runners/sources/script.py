@@ -10,8 +10,9 @@ from stridewatch.cases import describe_case
 from stridewatch.operators import Operator
 from stridewatch_runners.cases.case import Group
 from stridewatch_runners.cases.sweep import resolve
-from stridewatch_runners.measure.operands.problem import make_problem
+from stridewatch_runners.measure.operands.making import make_with_other
 from stridewatch_runners.measure.replay import replay
+from stridewatch_runners.measure.session import Session
 from stridewatch_runners.sources.bundle import bundle
 from stridewatch_runners.sources.suite import Suite
 
@@ -20,9 +21,9 @@ _STAND_IN = "types.SimpleNamespace(Operator=lambda name, **fields: types.SimpleN
 _INTERPRET = 'os.environ.setdefault("TRITON_INTERPRET", "1")'
 
 
-def write_script(suite: Suite, group: Group, device: torch.device) -> str:
+def write_script(suite: Suite, group: Group, session: Session) -> str:
     """The suite's own text, then the worker's own code for building, checking and timing, then the case."""
-    call, [case] = group.call, group.cases
+    call, [case], device = group.call, group.cases, session.device
     text, operator = suite.code(call.operator)
     statements, lines = ast.parse(text).body, text.split("\n")
     for node in reversed(statements):
@@ -30,12 +31,12 @@ def write_script(suite: Suite, group: Group, device: torch.device) -> str:
             lines[node.lineno - 1 : node.end_lineno] = replacement
     geometries = pformat(resolve(group.arrangement.layouts, call.operands), width=110, sort_dicts=False)
     body = [
-        bundle(Operator, make_problem, replay),
+        bundle(Operator, make_with_other, replay),
         "# Strides and offsets count elements.",
         f"geometries = {geometries}",
         f"operator, device = Operator(**vars(declared)), torch.device({str(device)!r})",
-        f"problem = make_problem(operator, operator.points[{call.point}], device, {call.backward}, seed={call.seed})",
-        f"replay(problem.resized({call.sizes}), {case.impl!r}, geometries)",
+        f"problem = make_with_other(operator, operator.points[{call.point}], device, {call.backward}, {call.seed})",
+        f"replay(problem.resized({call.sizes}), {case.impl!r}, geometries, arch={session.arch})",
     ]
     return "\n".join(
         [

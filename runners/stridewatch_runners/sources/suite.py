@@ -29,7 +29,8 @@ class Suite:
 def offered(session: Session) -> list[tuple[Operator, Iterator[Group]]]:
     """Each operator for this device, with the contiguous cases of its points."""
     device = session.device.type
-    found = [(op, _points(session, position)) for position, op in enumerate(session.operators) if device in op.devices]
+    operators = enumerate(session.operators)
+    found = [(op, _points(session, position)) for position, op in operators if op.mistake or device in op.devices]
     if not found:
         raise InputError(f"the suite has no operator for the device {device}")
     return found
@@ -37,6 +38,8 @@ def offered(session: Session) -> list[tuple[Operator, Iterator[Group]]]:
 
 def _points(session: Session, position: int) -> Iterator[Group]:
     operator = session.operators[position]
+    if operator.mistake:
+        raise InputError(operator.mistake)
     for point, values in enumerate(operator.points):
         for backward in (False, True) if operator.backward else (False,):
             name = f"{operator.name}_backward" if backward else operator.name

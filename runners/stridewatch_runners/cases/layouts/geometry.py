@@ -23,6 +23,8 @@ class Spec:
     floating: bool
     strides: tuple[int, ...]
     offset: int = 0
+    negated: bool = False
+    conjugated: bool = False
 
     @property
     def numel(self) -> int:
@@ -43,6 +45,9 @@ class Geometry:
     placement: Placement = "device"
     within: str | None = None
     own_storage: bool = True
+    negated: bool = False
+    conjugated: bool = False
+    """With these bits set, torch reads memory as its negative or its conjugate."""
 
     def extent(self, shape: Sequence[int]) -> int:
         """The length of the shortest storage that holds it."""

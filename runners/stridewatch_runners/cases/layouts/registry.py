@@ -31,6 +31,7 @@ LAYOUTS = {
     "aliased": Entry(aliasing.aliased, default=True, paired=True),
     "overlapping": Entry(aliasing.overlapping, default=True, paired=True),
     "overlapping_storage": Entry(aliasing.overlapping_storage, default=True, paired=True),
+    "broadcast": Entry(spacing.broadcast),
     "order": Entry(orders.order),
     "strides": Entry(spacing.strides),
     "huge": Entry(spacing.huge),

@@ -33,6 +33,11 @@ def expanded(request: Request) -> Geometry | None:
     return Geometry(tuple(0 if dim in dims else stride for dim, stride in enumerate(stored)))
 
 
+def broadcast(request: Request) -> Geometry:
+    """Every stride is 0, as in the gradient that `sum()` hands back."""
+    return Geometry((0,) * len(request.spec.shape))
+
+
 def huge(request: Request) -> Geometry | None:
     """The slowest dim is stretched until offsets no longer fit in 32 bits."""
     spec = request.spec
@@ -50,8 +55,9 @@ def strides(request: Request) -> Geometry | None:
 
 
 def given(request: Request) -> Geometry:
-    """The strides and offset that the suite's `inputs` made."""
-    return Geometry(request.spec.strides, request.spec.offset)
+    """The strides, offset and negative and conjugate bits that the suite's `inputs` made."""
+    spec = request.spec
+    return Geometry(spec.strides, spec.offset, negated=spec.negated, conjugated=spec.conjugated)
 
 
 def whole(placement: Placement) -> Layout:

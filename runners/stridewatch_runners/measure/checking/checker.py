@@ -1,81 +1,118 @@
-"""Calls an impl on laid-out operands, and says what it did wrong."""
+"""Calls an impl once on laid-out operands, and says what it did wrong."""
 
+import inspect
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-import torch
-
+from stridewatch.errors import InputError
 from stridewatch.operators import Function
-from stridewatch_runners.measure.checking.expected import Expected, expect, expect_in
-from stridewatch_runners.measure.operands.memory import Damage, Memory
-from stridewatch_runners.measure.operands.poison import POISONS, Fences, poison, poison_free_memory
-from stridewatch_runners.measure.operands.problem import Problem, results_of
+from stridewatch_runners.measure.checking.boundaries import wrong_elements
+from stridewatch_runners.measure.checking.expected import Expected
+from stridewatch_runners.measure.operands.memory import Memory
+from stridewatch_runners.measure.operands.poison import Fences, poison_free_memory
+from stridewatch_runners.measure.operands.problem import Answer
+from stridewatch_runners.measure.operands.tensors import Flaw
 
-CALLS = 4
+WRONG_VALUES = ("wrong_output", "wrong_gradient")
+
+
+class BadComparison(InputError):
+    """The operator's own `compare` failed."""
 
 
 @dataclass(frozen=True)
 class Checked:
-    """One checked call. `tainted` means that it may have written to memory that nobody watches."""
-
+    answer: Answer
+    flaws: list[Flaw]
+    host_us: float
     elapsed_us: float
-    faults: list[str]
-    tainted: bool
+
+    @property
+    def wrong_values(self) -> bool:
+        return any(flaw.fault in WRONG_VALUES for flaw in self.flaws)
 
 
 class Checker:
-    def __init__(self, problem: Problem, memory: Memory, usual: Expected | None = None) -> None:
-        """`usual` is the answer for the problem's own values, where that is at hand."""
-        expected = expect_in(memory, problem, usual or expect(problem, problem.values))
-        self.problem, self.memory, self.expected = problem, memory, expected
-        self.written = [name for name in memory.tensors if name in expected.written or name in problem.mutable]
+    def __init__(self, memory: Memory, expected: Expected) -> None:
+        self.problem, self.memory, self.expected = expected.problem, memory, expected
+        self.written = [name for name in memory.tensors if name in expected.written or name in self.problem.mutable]
 
     def prepare(self, impl: Function, memory: Memory) -> Callable[[], Any]:
-        """All that comes before a call and is no part of it."""
+        """All that comes before a timed call and is no part of it."""
         memory.reset(self.written)
         return self.problem.bind(impl, memory.tensors)
 
-    def call(self, impl: Function, number: int, *, fenced: bool, thorough: bool) -> Checked:
-        """Check one call. Damage to inputs lasts, so it is enough to look for it on `thorough` calls."""
-        call = self.prepare(impl, self.memory)
-        if number == 0:
-            poison_free_memory(target.native for target in self.expected.outputs)
-        fences = Fences(POISONS[number % len(POISONS)])
+    def run(self, impl: Function, fences: Fences | None = None) -> Answer:
+        self.memory.reset(self.written)
+        with fences or nullcontext():
+            return self.problem.run(impl, self.memory.tensors)
+
+    def call(self, impl: Function, poison: int | None = None, thorough: bool = True) -> Checked:
+        """With a `poison`, new tensors are fenced. Damage to inputs lasts, so only `thorough` calls look for it."""
+        fences = None if poison is None else Fences(poison)
+        poison_free_memory(self.expected.produced)
         start = time.perf_counter()
         try:
-            with fences if fenced else nullcontext():
-                returned = call()
+            answer = self.run(impl, fences)
         except RuntimeError as error:
             # A tensor between guard zones cannot grow, and an impl may well resize its own.
-            if not fenced or "not resizable" not in str(error):
+            if fences is None or "not resizable" not in str(error):
                 raise
-            return self.call(impl, number, fenced=False, thorough=thorough)
+            return self.call(impl, None, thorough)
+        returned = time.perf_counter()
         self.problem.synchronize()
         elapsed_us = (time.perf_counter() - start) * 1e6
-        outputs = results_of(returned)
-        faults = self._wrong_outputs(outputs)
-        damage = fences.damage() + (self._damage() if thorough or faults else [])
-        poison(output for output in outputs if not self.memory.holds(output))
-        faults += [entry.message for entry in damage]
-        if faults:
+        flaws = self.wrong_answers(answer) + (fences.damage() if fences else [])
+        if thorough or flaws:
+            self.memory.reset(self.written)
+            flaws += self.memory.damage()
+        if flaws:
             self.memory.restore()
-        return Checked(elapsed_us, faults, any(entry.far for entry in damage))
+        return Checked(answer, flaws, (returned - start) * 1e6, elapsed_us)
 
-    def _wrong_outputs(self, outputs: list[torch.Tensor]) -> list[str]:
-        expected = self.expected
-        pairs = [(target, self.memory.tensors[name]) for name, target in expected.written.items()]
+    def wrong_answers(self, answer: Answer) -> list[Flaw]:
+        expected, flaws = self.expected, []
+        pairs, compare = expected.pairs(answer), self.problem.operator.compare
+        if compare:
+            pairs = [(target, got) for target, got in pairs if target not in expected.outputs]
+            flaws = self._compared(compare, answer)
         # A kernel that works in place need not return its operand, as torch's do.
-        if expected.outputs and (outputs or not expected.in_place):
-            if len(outputs) != len(expected.outputs):
-                return [f"it returns {len(outputs)} tensors and should return {len(expected.outputs)}"]
-            returned = zip(expected.outputs, outputs, strict=True)
-            pairs += [pair for pair in returned if not (expected.in_place and self.memory.holds(pair[1]))]
-        faults = (target.misfit(got) or (None if expected.random else target.mismatch(got)) for target, got in pairs)
-        return [fault for fault in faults if fault]
+        elif (
+            len(answer.outputs) != len(expected.outputs)
+            and expected.outputs
+            and (answer.outputs or not expected.in_place)
+        ):
+            counts = f"it returns {len(answer.outputs)} tensors and should return {len(expected.outputs)}"
+            return [Flaw("wrong_output", counts)]
+        for target, got in pairs:
+            if expected.in_place and target in expected.outputs and self.memory.holds(got):
+                continue
+            message = target.misfit(got)
+            if not message and (wrong := wrong_elements(expected, target, got)) is not None:
+                message = target.describe(got, wrong)
+            if message:
+                flaws.append(
+                    Flaw("wrong_gradient" if target in expected.gradients.values() else "wrong_output", message)
+                )
+        return flaws
 
-    def _damage(self) -> list[Damage]:
-        self.memory.reset(self.written)
-        return self.memory.damage()
+    def _compared(self, compare: Function, answer: Answer) -> list[Flaw]:
+        call = partial(compare, answer.returned, self.expected.returned)
+        with suppress(TypeError, ValueError):
+            further = inspect.signature(call).parameters.values()
+            if any(p.default is p.empty and p.kind != p.VAR_KEYWORD for p in further):
+                call = partial(self.problem.forward(call, self.expected.values))
+        try:
+            verdict = call()
+            if verdict is None or bool(verdict):
+                return []
+            reason = "it returned False"
+        except AssertionError as error:
+            reason = " ".join(str(error).split()) or "an assertion failed"
+        except Exception as error:
+            raise BadComparison(f"`compare` raised {type(error).__name__}: {error}") from error
+        return [Flaw("wrong_output", f"the operator's `compare` rejects the output: {reason}")]

@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 
 from stridewatch_runners.cases.case import Outcome
+from stridewatch_runners.measure.checking.refusals import is_deliberate
 
 _DEVICE_FAULT = re.compile(r"CUDA error|Triton Error \[CUDA\]|misaligned address|illegal (memory|instr)|device-side")
 _OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|not enough memory", re.IGNORECASE)
@@ -16,8 +17,6 @@ _NEEDS_GPU = re.compile(
     re.IGNORECASE,
 )
 _COMPILERS = {"CompilationError", "PTXASError", "OutOfResources", "TorchDynamoException", "InterpreterError"}
-# Nobody raises these to turn a layout down.
-_BUGS = (ArithmeticError, AttributeError, ImportError, LookupError, NameError, OSError, RecursionError, SystemExit)
 _OURS = ("stridewatch_runners", "torch", "triton")
 
 
@@ -31,13 +30,17 @@ def classify(error: BaseException, *, contiguous: bool, on_cpu: bool) -> Outcome
         return Outcome("skipped", "device", f"it needs a GPU: {message}")
     if "not resizable" in str(error):
         return Outcome("skipped", "guards", f"it grows a tensor between guard zones: {message}")
-    if _COMPILERS & {kind.__name__ for kind in type(error).__mro__}:
-        return Outcome("crashed", "compile", message)
     if isinstance(error, TimeoutError):
         return Outcome("crashed", "timeout", message)
-    if isinstance(error, NotImplementedError) or not (contiguous or isinstance(error, _BUGS)):
+    if (isinstance(error, NotImplementedError) or not contiguous) and is_deliberate(error):
         return Outcome("skipped", "refused", message)
-    return Outcome("crashed", "exception", message)
+    if on_cpu and isinstance(error, NotImplementedError):
+        return Outcome("skipped", "device", f"torch cannot do this on a CPU: {message}")
+    return Outcome("crashed", "compile" if is_compile_error(error) else "exception", message)
+
+
+def is_compile_error(error: BaseException) -> bool:
+    return bool(_COMPILERS & {kind.__name__ for kind in type(error).__mro__})
 
 
 def is_out_of_memory(error: BaseException) -> bool:

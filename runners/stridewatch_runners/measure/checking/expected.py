@@ -1,15 +1,21 @@
 """What a case should produce: the reference on contiguous copies of its operands, at two precisions."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import torch
+from torch.utils._pytree import tree_map_only
 
+from stridewatch.errors import InputError
+from stridewatch.operators import Function, Tolerance
 from stridewatch_runners.cases.layouts.geometry import Skipped
 from stridewatch_runners.measure.checking.tolerance import Allowance, Target
-from stridewatch_runners.measure.operands.memory import Memory, address_range, bits, overlap
-from stridewatch_runners.measure.operands.problem import Problem, results_of
+from stridewatch_runners.measure.operands.functions import parameters_of
+from stridewatch_runners.measure.operands.memory import Memory
+from stridewatch_runners.measure.operands.problem import Answer, Problem, results_of
+from stridewatch_runners.measure.operands.tensors import address_range, bits, dense_copy, overlap
 
 _HIGHER = {
     torch.float16: torch.float32,
@@ -19,25 +25,56 @@ _HIGHER = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class Expected:
-    """`written` holds the operands that the reference changes. It is `in_place` if it returns nothing else."""
+    """What `function` gives for `values`. It is `in_place` if it returns only operands that it has `written`."""
 
+    problem: Problem
+    function: Function
+    values: Mapping[str, torch.Tensor]
     outputs: list[Target]
+    gradients: dict[str, Target]
     written: dict[str, Target]
     in_place: bool
     random: bool
+    returned: Any = None
+    """Kept only for the operator's own `compare`."""
+    learnt: dict[str, Any] = field(default_factory=dict)
+    """What further calls of the function have shown, kept for the next impl and layout."""
 
     @property
     def targets(self) -> list[Target]:
-        return [*self.outputs, *self.written.values()]
+        return [*self.outputs, *self.gradients.values(), *self.written.values()]
 
+    @property
+    def produced(self) -> list[torch.Tensor]:
+        """The tensors that the timed call makes."""
+        targets = self.gradients.values() if self.problem.backward else self.outputs
+        return [target.native for target in targets]
 
-@dataclass(frozen=True)
-class _Answer:
-    outputs: list[torch.Tensor]
-    written: dict[str, torch.Tensor]
-    operands: dict[str, torch.Tensor]
+    def pairs(self, answer: Answer) -> list[tuple[Target, torch.Tensor]]:
+        """Each target with what an answer has for it."""
+        return [
+            *((target, answer.operands[name]) for name, target in self.written.items()),
+            *zip(self.outputs, answer.outputs, strict=False),
+            *((target, answer.gradients[name]) for name, target in self.gradients.items() if name in answer.gradients),
+        ]
+
+    def again(self, values: Mapping[str, torch.Tensor] | None = None) -> Answer:
+        return self.problem.run(self.function, {name: dense_copy(x) for name, x in (values or self.values).items()})
+
+    def held_to(self, impl: Function, answer: Answer) -> Self:
+        """The same tolerances about an impl's own answer."""
+        own = {target.name: target.around(got) for target, got in self.pairs(answer)}
+        return replace(
+            self,
+            function=impl,
+            outputs=[own[target.name] for target in self.outputs if target.name in own],
+            gradients={name: own[target.name] for name, target in self.gradients.items() if target.name in own},
+            written={name: own[target.name] for name, target in self.written.items()},
+            returned=_kept(self.problem, answer),
+            learnt={},
+        )
 
 
 def expect_in(memory: Memory, problem: Problem, usual: Expected) -> Expected:
@@ -46,71 +83,108 @@ def expect_in(memory: Memory, problem: Problem, usual: Expected) -> Expected:
         return usual
     whose = f"the values that this layout gives `{memory.altered[0]}`"
     try:
-        expected = expect(problem, memory.tensors, usual)
+        expected = expect(problem, {name: dense_copy(x) for name, x in memory.tensors.items()}, usual)
     except Exception as error:
         problem.synchronize()
         raise Skipped("undefined", f"the reference does not take {whose}: {error}") from None
-    for target, before in zip(expected.targets, usual.targets, strict=False):
-        if (before.finite and not target.finite) or (before.stable and not target.stable):
-            raise Skipped("undefined", f"the reference has no finite, stable answer for {whose}")
+    if not is_sound(expected, usual):
+        raise Skipped("undefined", f"the reference has no finite, stable answer for {whose}")
     return expected
 
 
+def is_sound(expected: Expected, usual: Expected) -> bool:
+    """Whether an answer for other operands is as finite and stable as the usual one."""
+    pairs = zip(expected.targets, usual.targets, strict=False)
+    return expected.random or all(new.finite >= old.finite and new.stable >= old.stable for new, old in pairs)
+
+
 def expect(problem: Problem, values: Mapping[str, torch.Tensor], usual: Expected | None = None) -> Expected:
-    before = _random_state(problem.device)
+    operator, copies = problem.operator, {name: dense_copy(x) for name, x in values.items()}
+    versions, before = {name: x._version for name, x in copies.items()}, random_state(problem.device)
     with _tensor_cores():
-        native = _answer(problem, values, {})
-    random = before != _random_state(problem.device)
-    precise = _precise_answer(problem, values, native)
-    allowance = Allowance(
-        input_dtypes=tuple(tensor.dtype for tensor in values.values() if tensor.dim()),
-        largest_input=max((tensor.numel() for tensor in values.values()), default=1),
-        rtol=problem.operator.rtol,
-        atol=problem.operator.atol,
+        native = problem.run(operator.reference, copies)
+    random = before != random_state(problem.device)
+    written = {n: x for n, x in copies.items() if x._version != versions[n] or not bits(x).equal(bits(values[n]))}
+    in_place = all(
+        any(overlap(address_range(out), address_range(x)) for x in written.values()) for out in native.outputs
     )
-    names = problem.output_names(len(native.outputs))
-    written, known = native.written, {target.name: target for target in usual.targets} if usual else {}
+    # Copied, since the reference may return a buffer that it uses again.
+    native = Answer(_kept(problem, native), [output.clone() for output in native.outputs], native.gradients, copies)
+    precise = native if random else _precise_answer(problem, values, native)
+    dtypes = tuple(tensor.dtype for tensor in values.values() if tensor.dim())
+    largest = max((tensor.numel() for tensor in values.values()), default=1)
+    known = {target.name: target for target in usual.targets} if usual else {}
+    keys = _output_keys(problem, native)
 
-    def target(name: str, low: torch.Tensor, high: torch.Tensor) -> Target:
-        # Copied, since the reference may return a buffer that it uses again.
-        return Target(name, low.clone(), high.clone(), allowance, known.get(name))
+    def target(name: str, key: Sequence[int | str], low: torch.Tensor, high: torch.Tensor) -> Target:
+        allowance = Allowance(dtypes, largest, _tolerance(operator.rtol, key), _tolerance(operator.atol, key))
+        return Target(name, low, high.clone(), allowance, known.get(name))
 
+    names = ["the output"] if len(keys) == 1 else [f"output {position}" for position in range(len(keys))]
     return Expected(
-        outputs=list(map(target, names, native.outputs, precise.outputs)),
-        written={name: target(f"`{name}`", low, precise.operands[name]) for name, low in written.items()},
-        in_place=all(
-            any(overlap(address_range(output), address_range(tensor)) for tensor in written.values())
-            for output in native.outputs
-        ),
+        problem,
+        operator.reference,
+        values,
+        outputs=list(map(target, names, keys, native.outputs, precise.outputs)),
+        gradients={
+            name: target(f"the gradient of `{name}`", [name], low.clone(), precise.gradients.get(name, low))
+            for name, low in native.gradients.items()
+        },
+        written={name: target(f"`{name}`", [name], low, precise.operands[name]) for name, low in written.items()},
+        in_place=in_place,
         random=random,
+        returned=native.returned,
     )
 
 
-def _answer(problem: Problem, values: Mapping[str, torch.Tensor], dtypes: Mapping[torch.dtype, torch.dtype]) -> _Answer:
-    copies = {
-        name: tensor.to(dtypes.get(tensor.dtype, tensor.dtype), memory_format=torch.contiguous_format, copy=True)
-        for name, tensor in values.items()
-    }
-    versions = {name: tensor._version for name, tensor in copies.items()}
-    outputs = results_of(problem.bind(problem.operator.reference, copies)())
-    written = {
-        name: tensor
-        for name, tensor in copies.items()
-        if not dtypes and (tensor._version != versions[name] or not torch.equal(bits(tensor), bits(values[name])))
-    }
-    return _Answer(outputs, written, copies)
+def random_state(device: torch.device) -> bytes:
+    state = torch.cuda.get_rng_state(device) if device.type == "cuda" else torch.get_rng_state()
+    return bytes(state.numpy())
 
 
-def _precise_answer(problem: Problem, values: Mapping[str, torch.Tensor], native: _Answer) -> _Answer:
-    """The answer from wider inputs, or the native one where the reference does not take them."""
-    if not any(tensor.dtype in _HIGHER for tensor in values.values()):
-        return native
-    try:
-        precise = _answer(problem, values, _HIGHER)
-    except Exception:
-        return native
-    fits = [output.shape for output in precise.outputs] == [output.shape for output in native.outputs]
-    return precise if fits else native
+def _kept(problem: Problem, answer: Answer) -> Any:
+    """What a call returned, if anything needs it whole. Of a dict the keys are always kept."""
+    if problem.operator.compare or isinstance(answer.returned, Mapping):
+        return tree_map_only(torch.Tensor, lambda tensor: tensor.detach().clone(), answer.returned)
+    return None
+
+
+def _output_keys(problem: Problem, native: Answer) -> list[list[int | str]]:
+    """What a tolerance may call each output. Raises InputError for a tolerance that fits nothing."""
+    keys: list[list[int | str]] = [[position] for position in range(len(native.outputs))]
+    if isinstance(native.returned, Mapping):
+        owners = [name for name, value in native.returned.items() for _ in results_of(value)]
+        keys = [[position, name] for position, name in enumerate(owners)]
+    trained = [f"self.{name}" for name in parameters_of(problem.operator.reference)]
+    valid = list(dict.fromkeys([*(key for names in keys for key in names), *problem.inputs, *trained]))
+    for option, declared in {"rtol": problem.operator.rtol, "atol": problem.operator.atol}.items():
+        if isinstance(declared, Sequence) and len(declared) != len(keys):
+            raise InputError(f"`{option}` lists {len(declared)} tolerances, but the reference returns {len(keys)}")
+        if isinstance(declared, Mapping) and (unknown := [key for key in declared if key not in valid]):
+            raise InputError(f"`{option}` names {unknown[0]!r}, which is none of {', '.join(map(repr, valid))}")
+    return keys
+
+
+def _tolerance(declared: Tolerance, keys: Sequence[int | str]) -> float | None:
+    if declared is None or isinstance(declared, int | float):
+        return declared
+    by_key: Mapping[Any, float | None] = declared if isinstance(declared, Mapping) else dict(enumerate(declared))
+    return next((by_key[key] for key in keys if key in by_key), None)
+
+
+def _precise_answer(problem: Problem, values: Mapping[str, torch.Tensor], native: Answer) -> Answer:
+    """The answer from wider inputs. Where the reference takes none, as a module does not, the answer without TF32."""
+    if any(tensor.dtype in _HIGHER for tensor in values.values()):
+        for dtypes in (_HIGHER, {}) if problem.device.type == "cuda" else (_HIGHER,):
+            with suppress(Exception):
+                wide = {
+                    name: x.to(dtypes.get(x.dtype, x.dtype), memory_format=torch.contiguous_format, copy=True)
+                    for name, x in values.items()
+                }
+                precise = problem.run(problem.operator.reference, wide)
+                if [output.shape for output in precise.outputs] == [output.shape for output in native.outputs]:
+                    return precise
+    return native
 
 
 @contextmanager
@@ -122,8 +196,3 @@ def _tensor_cores() -> Iterator[None]:
         yield
     finally:
         matmul.fp32_precision = before
-
-
-def _random_state(device: torch.device) -> bytes:
-    state = torch.cuda.get_rng_state(device) if device.type == "cuda" else torch.get_rng_state()
-    return bytes(state.numpy())

@@ -1,11 +1,13 @@
 """How far an output may lie from the reference's, and how one that lies further is described."""
 
+import copy
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import torch
 
-from stridewatch_runners.measure.operands.memory import first_true
+from stridewatch_runners.measure.operands.tensors import first_true
 
 # Relative error that a right kernel stays under: a few roundings for the short types, and for the long ones
 # a fast exponential or a plain running sum.
@@ -46,7 +48,7 @@ class Target:
         self.name, self.native = name, native
         self.rtol, self.atol = allowance.rtol or 0.0, allowance.atol or 0.0
         self._slack: torch.Tensor | None = None
-        self._typical = 0.0
+        self.typical = self.relative = 0.0
         if not (native.is_floating_point() or native.is_complex()) or not native.numel():
             self._precise = precise
             self.finite = True
@@ -56,19 +58,19 @@ class Target:
         self.finite = bool(self._precise.isfinite().all())
         size = self._precise.abs().nan_to_num_(0, 0, 0)
         error = (self._precise - self._widen(native)).abs().nan_to_num_(0, 0, 0)
-        peak, typical = float(size.max()), _rms(size)
-        self._typical = max(typical, usual._typical if usual else 0)
-        self.stable = _rms(error) <= _DISAGREEMENT * self._typical
+        peak, typical = float(size.max()), rms(size)
+        self.typical = max(typical, usual.typical if usual else 0)
+        self.stable = rms(error) <= _DISAGREEMENT * self.typical
         info = torch.finfo(native.dtype)
         own = error.sub_(size, alpha=info.eps / 2).clamp_(min=0).mul_(_OWN_ERROR)
         worst = float(own.max())
-        relative = _relative(native, allowance)
+        relative = self.relative = _relative(native, allowance)
         if allowance.rtol is None:
             self.rtol = relative
         if allowance.atol is None:
             self.atol = relative * max(typical, peak / 8) + min(worst, typical / 2) + 2 * info.tiny * info.eps
-            if usual and typical < usual._typical * _CANCELLED:
-                self.atol = max(self.atol, usual.atol, min(32 * usual.atol, usual._typical / 8))
+            if usual and typical < usual.typical * _CANCELLED:
+                self.atol = max(self.atol, usual.atol, min(32 * usual.atol, usual.typical / 8))
         self._slack = size.mul_(self.rtol).add_(self.atol)
         if allowance.atol is None and self.stable and worst > typical / 2:
             self._slack += _by_slice(own)
@@ -81,8 +83,25 @@ class Target:
             return f"{self.name} is {got.dtype} and should be {self.native.dtype}".replace("torch.", "")
         return None
 
-    def mismatch(self, got: torch.Tensor) -> str | None:
-        """What is wrong with the values of an output that fits."""
+    def around(self, values: torch.Tensor) -> Self:
+        """The same tolerances about other values."""
+        twin = copy.copy(self)
+        twin.native = twin._precise = values.to(self.native, copy=True)
+        if self._slack is not None:
+            twin._precise = self._widen(twin.native)
+            twin._slack = self._slack + twin._precise.abs().nan_to_num_(0, 0, 0) * self.rtol
+        return twin
+
+    @property
+    def judgeable(self) -> torch.Tensor:
+        """The elements on which the two precisions roughly agree."""
+        return self.distance(self._precise) <= _DISAGREEMENT * (self._precise.abs() + self.typical)
+
+    def distance(self, got: torch.Tensor) -> torch.Tensor:
+        return (self._widen(got.to(self.native.device)) - self._widen(self.native)).abs()
+
+    def wrong(self, got: torch.Tensor) -> torch.Tensor | None:
+        """Which elements of an output that fits are wrong, if any."""
         got = got.to(self.native.device)
         if got.dtype == self.native.dtype and torch.equal(got, self.native):
             return None
@@ -95,22 +114,22 @@ class Target:
         else:
             right = got == self._precise
         wrong = ~(right | self._near_native(got))
-        return self._describe(got, wrong) if bool(wrong.any()) else None
+        return wrong if bool(wrong.any()) else None
 
     def _near_native(self, got: torch.Tensor) -> torch.Tensor:
         if self._slack is None:
             return got == self.native
         return torch.isclose(self._widen(got), self._widen(self.native), self.rtol, self.atol, equal_nan=True)
 
-    def _describe(self, got: torch.Tensor, wrong: torch.Tensor) -> str:
-        first = tuple(first_true(wrong))
+    def describe(self, got: torch.Tensor, wrong: torch.Tensor, poisoned: bool = True) -> str:
+        got, first = got.to(self.native.device), tuple(first_true(wrong))
         values = f"{_number(got[first])} and should be {_number(self._precise[first])}"
         if wrong.numel() == 1:
             return f"{self.name} is {values}"
         text = f"{int(wrong.sum()):,} of {wrong.numel():,} elements of {self.name} are wrong, within {_bounds(wrong)}"
         text += f"; the first, at {list(first)}, is {values}"
-        if self._slack is not None and (poisoned := int((wrong & self._widen(got).isnan()).sum())):
-            text += f"; {poisoned:,} are NaN, the mark of an element never written or of a read outside an operand"
+        if poisoned and self._slack is not None and (nans := int((wrong & self._widen(got).isnan()).sum())):
+            text += f"; {nans:,} are NaN, the mark of an element never written or of a read outside an operand"
         return text
 
     def _widen(self, tensor: torch.Tensor) -> torch.Tensor:
@@ -136,7 +155,7 @@ def _by_slice(errors: torch.Tensor) -> torch.Tensor:
     return min(profiles, key=lambda profile: float((profile > 0).float().mean()), default=errors)
 
 
-def _rms(sizes: torch.Tensor) -> float:
+def rms(sizes: torch.Tensor) -> float:
     peak = float(sizes.max())
     return peak and peak * math.sqrt(float((sizes / peak).square_().mean()))
 

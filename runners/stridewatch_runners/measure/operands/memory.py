@@ -3,20 +3,26 @@
 import copy
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
 import torch
 
-from stridewatch_runners.cases.layouts.geometry import Geometry
+from stridewatch_runners.cases.layouts.geometry import Geometry, dense
 from stridewatch_runners.measure.operands.remote import allocate
+from stridewatch_runners.measure.operands.tensors import (
+    Flaw,
+    address_range,
+    bits,
+    first_true,
+    overlap,
+    toggled,
+    view_of,
+)
 
 GUARD = 64 * 1024
 # Past this many elements the gaps are left untouched, and so unwatched.
 _SPARSE = 2**31
 
-_INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 # Signalling NaNs: reading one shows in the output, and any arithmetic on one changes its bits.
 _SIGNALLING = {
     torch.float16: 0x7D00,
@@ -24,37 +30,6 @@ _SIGNALLING = {
     torch.float32: 0x7FA5A500,
     torch.float64: 0x7FF4A5A5A5A5A500,
 }
-
-
-@dataclass(frozen=True)
-class Damage:
-    """Memory that a call should have left alone. `far` damage may reach past the guard zones."""
-
-    message: str
-    far: bool = False
-
-
-def bits(tensor: torch.Tensor) -> torch.Tensor:
-    """The same memory as integers, so that NaN equals itself."""
-    real = torch.view_as_real(tensor) if tensor.is_complex() else tensor
-    return real.view(_INTEGERS[real.element_size()])
-
-
-def first_true(mask: torch.Tensor) -> list[int]:
-    return [int(index) for index in np.unravel_index(int(mask.flatten().byte().argmax()), mask.shape)]
-
-
-def address_range(tensor: torch.Tensor) -> range:
-    extent = Geometry(tensor.stride()).extent(tensor.shape)
-    return range(tensor.data_ptr(), tensor.data_ptr() + extent * tensor.element_size())
-
-
-def overlap(first: range, second: range) -> bool:
-    return max(first.start, second.start) < min(first.stop, second.stop)
-
-
-def view_of(storage: torch.UntypedStorage, like: torch.Tensor, strides: tuple[int, ...], offset: int) -> torch.Tensor:
-    return torch.empty(0, dtype=like.dtype, device=storage.device).set_(storage, offset, like.shape, strides)
 
 
 class Arena:
@@ -84,6 +59,11 @@ class Arena:
         twin.tensors = twin._views(self.tensors)
         return twin
 
+    def load(self, values: Mapping[str, torch.Tensor]) -> None:
+        for name, tensor in self.tensors.items():
+            _store(tensor, values[name])
+            _store(self._originals[name], values[name])
+
     def reset(self, name: str) -> None:
         _store(self.tensors[name], self._originals[name])
 
@@ -94,7 +74,7 @@ class Arena:
         for name in self.tensors:
             self.reset(name)
 
-    def damage(self) -> list[Damage]:
+    def damage(self) -> list[Flaw]:
         """What differs from the start. Reset the operands that may change before asking."""
         if self._pristine is not None and torch.equal(self.data.view(torch.int64), self._pristine.view(torch.int64)):
             return []
@@ -103,11 +83,11 @@ class Arena:
             changed = (bits(tensor) != bits(self._originals[name])).reshape(*tensor.shape, -1).any(-1)
             if count := int(changed.sum()):
                 where = f"{count:,} of {tensor.numel():,} elements changed, the first at {first_true(changed)}"
-                found.append(Damage(f"the input `{name}` was overwritten: {where}"))
+                found.append(Flaw("input_changed", f"the input `{name}` was overwritten: {where}"))
                 self.reset(name)
         return found + self._strays()
 
-    def _strays(self) -> list[Damage]:
+    def _strays(self) -> list[Flaw]:
         if self._pristine is None or not len(changed := (self.data != self._pristine).nonzero()):
             return []
         tensor = self.tensors[self.name]
@@ -117,7 +97,7 @@ class Arena:
         else:
             place = "past its end" if first >= start + len(address_range(tensor)) else "between its elements"
         message = f"memory around `{self.name}` was written: {len(changed):,} bytes changed, the first {place}"
-        return [Damage(message, far=first < GUARD // 2 or last >= len(self.data) - GUARD // 2)]
+        return [Flaw("out_of_bounds", message, far=first < GUARD // 2 or last >= len(self.data) - GUARD // 2)]
 
     def _poison(self, host: torch.Tensor, mark: int) -> None:
         if host.dtype in _SIGNALLING:
@@ -145,20 +125,22 @@ class Arena:
                 views[name] = view_of(shared, values[name], geometry.strides, geometry.offset)
             else:
                 views[name] = views[self.name]
-        return views
+        return {name: toggled(x, geometries[name].negated, geometries[name].conjugated) for name, x in views.items()}
 
     def _original(self, tensor: torch.Tensor) -> torch.Tensor:
         if self._pristine is None or not tensor.numel():
             return tensor.clone(memory_format=torch.contiguous_format)
         offset = (tensor.data_ptr() - self.data.data_ptr()) // tensor.element_size()
-        return view_of(self._pristine.untyped_storage(), tensor, tensor.stride(), offset)
+        original = view_of(self._pristine.untyped_storage(), tensor, tensor.stride(), offset)
+        return toggled(original, tensor.is_neg(), tensor.is_conj())
 
 
 class Memory:
     """All the operands of a case."""
 
-    def __init__(self, values: Mapping[str, torch.Tensor], geometries: Mapping[str, Geometry]) -> None:
-        self.geometries = geometries
+    def __init__(self, values: Mapping[str, torch.Tensor], geometries: Mapping[str, Geometry] | None = None) -> None:
+        """By default the operands are contiguous."""
+        self.geometries = geometries = geometries or {name: Geometry(dense(x.shape)) for name, x in values.items()}
         hosts = [name for name, geometry in geometries.items() if geometry.within is None]
         shares = [{name: g for name, g in geometries.items() if host in (name, g.within)} for host in hosts]
         self._adopt([Arena(values, share, mark) for mark, share in enumerate(shares)])
@@ -195,6 +177,11 @@ class Memory:
     def holds(self, tensor: torch.Tensor) -> bool:
         return any(overlap(address_range(tensor), address_range(arena.data)) for arena in self._arenas)
 
+    def load(self, values: Mapping[str, torch.Tensor]) -> None:
+        """Put other values at the same addresses, in a layout that alters none."""
+        for arena in self._arenas:
+            arena.load(values)
+
     def reset(self, names: Collection[str]) -> None:
         for name in names:
             self._homes[name].reset(name)
@@ -203,7 +190,7 @@ class Memory:
         for arena in self._arenas:
             arena.restore()
 
-    def damage(self) -> list[Damage]:
+    def damage(self) -> list[Flaw]:
         return [damage for arena in self._arenas for damage in arena.damage()]
 
     def _adopt(self, arenas: list[Arena]) -> None:

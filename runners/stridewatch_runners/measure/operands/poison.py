@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from stridewatch_runners.measure.operands.memory import GUARD, Damage, address_range, bits, view_of
+from stridewatch_runners.measure.operands.memory import GUARD
+from stridewatch_runners.measure.operands.tensors import Flaw, address_range, view_of
 
 # All ones is NaN in every float type. The other is a large number, for the outputs where NaN or -1 is right.
 POISONS = (0xFF, 0x7B)
@@ -46,27 +47,29 @@ class Fences(TorchFunctionMode):
         self._fences.append((data, made.shape))
         return view_of(data.untyped_storage()[GUARD : len(data) - GUARD], made, made.stride(), 0)
 
-    def damage(self) -> list[Damage]:
+    def damage(self) -> list[Flaw]:
         found = []
         for data, shape in self._fences:
             changed = torch.cat([data[:GUARD], data[-GUARD:]]) != _GUARD_BYTE
             if count := int(changed.sum()):
                 place = "before the start" if changed[:GUARD].any() else "past the end"
                 message = f"{count:,} bytes were written {place} of a new tensor of shape {list(shape)}"
-                found.append(Damage(message, far=bool(changed[: GUARD // 2].any() or changed[-GUARD // 2 :].any())))
+                found.append(
+                    Flaw(
+                        "out_of_bounds", message, far=bool(changed[: GUARD // 2].any() or changed[-GUARD // 2 :].any())
+                    )
+                )
         return found
 
 
 def poison_free_memory(likes: Iterable[torch.Tensor]) -> None:
-    """Poison and free blocks of these sizes, for an allocation from C++ or compiled code to come by next."""
-    poison([torch.empty_like(like) for like in likes])
+    """Poison and free blocks of these sizes, for an allocation from C++ or compiled code to come by next.
 
-
-def poison(outputs: Iterable[torch.Tensor]) -> None:
-    """Poison outputs that have been checked, since their memory may lie under the next call's."""
-    with torch.inference_mode():
-        for output in outputs:
-            bits(output).fill_(1 if output.dtype == torch.bool else 0xFF if output.element_size() == 1 else -1)
+    An output itself is never written to, since it may be the impl's own cache or weight.
+    """
+    blocks = [torch.empty(like.nbytes, dtype=torch.uint8, device=like.device) for like in likes]
+    for block in blocks:
+        block.fill_(POISONS[0])
 
 
 def _is_plain(made: Any) -> bool:

@@ -1,8 +1,6 @@
 """One point of an operator: its seeded arguments, with the tensors among them named and replaceable."""
 
 import copy
-import inspect
-import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,11 +13,15 @@ from torch.utils._pytree import tree_leaves, tree_map
 from stridewatch.errors import InputError
 from stridewatch.operators import Function, Operator
 from stridewatch_runners.cases.layouts.geometry import Spec
-from stridewatch_runners.measure.operands.poison import Fences
+from stridewatch_runners.measure.operands.functions import (
+    Switched,
+    counterparts,
+    module_of,
+    operand_names,
+    parameters_of,
+)
 
 GRADIENT = "grad"
-
-_POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,22 @@ class Arguments:
     kwargs: Mapping[str, Any]
 
 
+@dataclass(frozen=True)
+class Answer:
+    """What one call gave. `operands` are as it left them."""
+
+    returned: Any
+    outputs: list[torch.Tensor]
+    gradients: Mapping[str, torch.Tensor]
+    operands: Mapping[str, torch.Tensor]
+
+
 class Problem:
-    """In a backward problem the incoming gradients are operands too, and the outputs are the inputs' gradients."""
+    """In a backward problem the incoming gradients are operands too."""
+
+    params: Mapping[str, Any] = {}
+    other: "Problem | None" = None
+    """The same point from another seed."""
 
     def __init__(
         self, operator: Operator, made: Any, device: torch.device, backward: bool = False, seed: int = 0
@@ -41,59 +57,65 @@ class Problem:
             made = Arguments((), made)
         elif not isinstance(made, Arguments):
             made = Arguments(made if isinstance(made, tuple | list) else [made], {})
-        self._positional = _names(operator, len(made.args))
+        self._positional = operand_names(operator, len(made.args))
         self._arguments = dict(zip(self._positional, made.args, strict=True)) | dict(made.kwargs)
         self._nested = {name for name, value in self._arguments.items() if _holds_tensors(value)}
         given = dict(self._operands())
-        self._inputs = list(given)
+        self.inputs = list(given)
         self.specs = {name: _spec(tensor) for name, tensor in given.items()}
         self.values = {name: tensor.detach().resolve_conj().resolve_neg().to(device) for name, tensor in given.items()}
-        self.mutable = self._mutable()
         self.differentiable = [name for name, tensor in given.items() if tensor.requires_grad] or [
             name for name, spec in self.specs.items() if spec.floating
         ]
+        for module in self.modules(operator.reference, *operator.impls.values()):
+            module.to(device)
         self.gradients = self._add_gradients() if backward else []
+        self.mutable = self._mutable()
 
     def bind(self, function: Function, tensors: Mapping[str, torch.Tensor]) -> Callable[[], Any]:
-        """The call to check or time. For a backward problem, binding runs the forward pass."""
+        """The call to time. For a backward problem, binding runs the forward pass."""
+        return self._train(function, tensors)[1] if self.backward else self.forward(function, _fresh(tensors))
+
+    def run(self, function: Function, tensors: Mapping[str, torch.Tensor]) -> Answer:
         if not self.backward:
-            return self._forward(function, _fresh(tensors))
-        leaves = self._leaves(tensors)
-        outputs = _tracked(self._forward(function, leaves)())
-        if len(outputs) != len(self.gradients):
-            raise RuntimeError(f"{len(outputs)} of its outputs have a gradient, and {len(self.gradients)} should")
-        wanted, incoming = [leaves[name] for name in self.differentiable], [leaves[name] for name in self.gradients]
-        return partial(torch.autograd.grad, outputs, wanted, incoming, materialize_grads=True)
+            returned = self.bind(function, tensors)()
+            return Answer(returned, results_of(returned), {}, tensors)
+        returned, backward = self._train(function, tensors)
+        # Copied first, since a backward pass may use its saved outputs as scratch.
+        outputs = [output.clone() for output in results_of(returned)]
+        return Answer(returned, outputs, {name: results_of(x)[0] for name, x in backward().items()}, tensors)
+
+    def modules(self, *functions: Function) -> list[torch.nn.Module]:
+        return [module for module in map(module_of, [*functions, *self._arguments.values()]) if module is not None]
+
+    def having(self, values: Mapping[str, torch.Tensor]) -> Self:
+        """The same problem with other inputs, of any shape and dtype."""
+        twin = copy.copy(self)
+        twin.values, twin.other = {name: values[name] for name in self.inputs}, None
+        twin.specs = {name: replace(self.specs[name], shape=tuple(x.shape)) for name, x in twin.values.items()}
+        twin.gradients = twin._add_gradients() if self.backward else []
+        return twin
 
     def resized(self, sizes: Mapping[int, int]) -> Self:
         """The same problem with each dim whose length is a key cut to that key's value."""
         if not sizes:
             return self
-        twin = copy.copy(self)
-        twin.values, twin.specs = {}, {}
-        for name in self._inputs:
-            twin.values[name] = self.values[name][tuple(slice(sizes.get(n)) for n in self.values[name].shape)]
-            twin.specs[name] = replace(self.specs[name], shape=tuple(twin.values[name].shape))
-        twin.gradients = twin._add_gradients() if self.backward else []
+        twin = self.having({name: x[tuple(slice(sizes.get(n)) for n in x.shape)] for name, x in self.values.items()})
+        twin.other = self.other and self.other.resized(sizes)
         return twin
 
     def amount(self, declared: int | Callable[..., int] | None) -> int | None:
         """The suite's count of bytes or FLOPs, which describes the forward pass."""
         if declared is None or self.backward:
             return None
-        return int(self._forward(declared, self.values)() if callable(declared) else declared)
-
-    def output_names(self, count: int) -> list[str]:
-        if self.backward:
-            return [f"the gradient of `{name}`" for name in self.differentiable]
-        return ["the output"] if count == 1 else [f"output {position}" for position in range(count)]
+        return int(self.forward(declared, self.values)() if callable(declared) else declared)
 
     def synchronize(self) -> None:
         if self.device.type == "cuda":
             torch.cuda.synchronize(self.device)
 
-    def _forward(self, function: Function, tensors: Mapping[str, torch.Tensor]) -> Callable[[], Any]:
-        replacements = (tensors[name] for name in self._inputs)
+    def forward(self, function: Function, tensors: Mapping[str, torch.Tensor]) -> Callable[[], Any]:
+        replacements = (tensors[name] for name in self.inputs)
 
         def substitute(leaf: Any) -> Any:
             if _is_operand(leaf):
@@ -106,6 +128,30 @@ class Problem:
         }
         positional = [arguments.pop(name) for name in self._positional]
         return partial(function, *positional, **arguments)
+
+    def _train(self, function: Function, tensors: Mapping[str, torch.Tensor]) -> tuple[Any, Callable[[], Any]]:
+        """Runs the forward pass. Returns its result, and the backward pass, which gives gradients by name."""
+        leaves = self._leaves(tensors)
+        outputs = _tracked(returned := self.forward(function, leaves)())
+        if len(outputs) != len(self.gradients):
+            raise RuntimeError(f"{len(outputs)} of its outputs have a gradient, and {len(self.gradients)} should")
+        trained = parameters_of(self.operator.reference)
+        wanted = {name: leaves[name] for name in self.differentiable}
+        wanted |= {f"self.{name}": x for name, x in counterparts(trained, function).items()}
+        wanted |= {f"{arg}.{name}": x for arg, v in self._arguments.items() for name, x in parameters_of(v).items()}
+        # An impl that is no module may use the reference's own parameters, or copies that cannot be seen.
+        unsure = {f"self.{name}": x for name, x in trained.items() if f"self.{name}" not in wanted}
+        every, incoming = wanted | unsure, [leaves[name] for name in self.gradients]
+
+        def backward() -> dict[str, torch.Tensor]:
+            found: Any = torch.autograd.grad(outputs, list(every.values()), incoming, allow_unused=True)
+            return {
+                name: torch.zeros_like(every[name]) if gradient is None else gradient
+                for name, gradient in zip(every, found, strict=True)
+                if gradient is not None or name in wanted
+            }
+
+        return returned, Switched(backward, function.switch) if isinstance(function, Switched) else backward
 
     def _leaves(self, tensors: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
         return {name: tensor.detach().requires_grad_(name in self.differentiable) for name, tensor in tensors.items()}
@@ -123,15 +169,17 @@ class Problem:
         mutable: set[str] = set()
         for entry in self.operator.mutates:
             name = by_position.get(entry) if isinstance(entry, int) else entry
-            matching = {operand for operand in self._inputs if name in (operand, operand.rpartition(".")[0])}
-            if not matching and name not in self._arguments:
-                raise InputError(f"`mutates` names {entry!r}, but the operands are {', '.join(self._inputs)}")
+            matching = {operand for operand in self.values if name in (operand, operand.rpartition(".")[0])}
+            # Which gradients there are is known only to the backward problem.
+            later = self.operator.backward and not self.backward and str(name).partition(".")[0].endswith(GRADIENT)
+            if not (matching or later or name in self._arguments):
+                raise InputError(f"`mutates` names {entry!r}, but the operands are {', '.join(self.values)}")
             mutable |= matching
         return mutable
 
     def _add_gradients(self) -> list[str]:
         copies = {name: tensor.clone() for name, tensor in self.values.items()}
-        outputs = _tracked(self._forward(self.operator.reference, self._leaves(copies))())
+        outputs = _tracked(self.forward(self.operator.reference, self._leaves(copies))())
         if not outputs:
             raise InputError("`backward` is set, but the reference returns nothing that has a gradient")
         stem = GRADIENT if GRADIENT not in self.values else f"incoming_{GRADIENT}"
@@ -141,24 +189,6 @@ class Problem:
             self.values[name] = torch.randn(output.shape, dtype=output.dtype, device=self.device)
             self.specs[name] = _spec(self.values[name])
         return names
-
-
-def make_problem(
-    operator: Operator, params: Mapping[str, Any], device: torch.device, backward: bool = False, seed: int = 0
-) -> Problem:
-    def seeded() -> Any:
-        random.seed(seed)
-        np.random.seed(seed)
-        torch.manual_seed(seed)
-        return operator.inputs(**params)
-
-    try:
-        # Straight on the device, which is far quicker, and with any `torch.empty` poisoned.
-        with device, Fences():
-            made = seeded()
-    except (RuntimeError, TypeError):
-        made = seeded()
-    return Problem(operator, made, device, backward, seed)
 
 
 def results_of(returned: Any) -> list[torch.Tensor]:
@@ -197,29 +227,6 @@ def _spec(tensor: torch.Tensor) -> Spec:
         floating=tensor.is_floating_point() or tensor.is_complex(),
         strides=tensor.stride(),
         offset=int(tensor.storage_offset()),
+        negated=tensor.is_neg(),
+        conjugated=tensor.is_conj(),
     )
-
-
-def _names(operator: Operator, count: int) -> list[str]:
-    """Names for positional arguments. They enter case ids, so the reference's come before an impl's."""
-    names: Sequence[str] = operator.operands
-    if not names:
-        signatures = (_positional(function) for function in (operator.reference, *operator.impls.values()))
-        names = next((signature for signature in signatures if len(signature) >= count), ())
-    names = [*names[:count], *(f"arg{position}" for position in range(len(names), count))]
-    if len(set(names)) < count or not all(isinstance(name, str) and name.isidentifier() for name in names):
-        raise InputError(f"`operands` must be distinct identifiers, not {list(names)}")
-    return names
-
-
-def _positional(function: Function) -> list[str]:
-    if inspect.isbuiltin(function) or inspect.ismethoddescriptor(function):
-        # torch's own functions have no signature, but torch keeps a stand-in for each that has.
-        namesake = getattr(torch, function.__name__.removesuffix("_"), None)
-        stand_ins = torch.overrides.get_testing_overrides()
-        function = stand_ins.get(function) or stand_ins.get(namesake or function) or function
-    try:
-        parameters = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):
-        return []
-    return [parameter.name for parameter in parameters if parameter.kind in _POSITIONAL]

@@ -24,7 +24,7 @@ _USUAL_BYTES = 2**29
 
 def rotating(checker: Checker, impls: Iterable[Function]) -> list[Callable[[], Callable[[], Any]]]:
     """For each impl, what prepares its next call."""
-    memory, outputs = checker.memory, [target.native for target in checker.expected.outputs]
+    memory, outputs = checker.memory, checker.expected.produced
     size = max(memory.size + sum(output.nbytes for output in outputs), 1)
     local = all(geometry.placement == "device" for geometry in memory.geometries.values())
     room = _room(checker.problem.device) if local else 0

@@ -1,0 +1,67 @@
+"""Elements at a rounding step or a tie, where the last bit of an input decides the reference's answer."""
+
+from contextlib import suppress
+
+import torch
+
+from stridewatch_runners.measure.checking.expected import Expected
+from stridewatch_runners.measure.checking.tolerance import Target
+from stridewatch_runners.measure.operands.tensors import bits, is_inexact, is_mask
+
+_MOST_ROUNDS = 48
+# Another order of float32 arithmetic moves a value by a few ulps. Short types compute in float32, and round once.
+_ULPS = {torch.float64: 4, torch.float32: 4, torch.float16: 1, torch.bfloat16: 1}
+# A kernel at a step may land this many times further away than the reference was seen to.
+_REACH = 4
+
+
+def wrong_elements(expected: Expected, target: Target, got: torch.Tensor) -> torch.Tensor | None:
+    """Which elements are wrong for certain, if any. The reference is run again only once some look wrong."""
+    if expected.random or (wrong := target.wrong(got)) is None:
+        return None
+    if "jumps" not in expected.learnt:
+        expected.learnt["jumps"] = _Jumps(expected)
+    jumps: _Jumps = expected.learnt["jumps"]
+    if expected.random:
+        return None
+    at_first, distance = int(wrong.sum()), target.distance(got)
+    while True:
+        jump = jumps.seen.get(target.name)
+        if jump is not None:
+            wrong &= ~(distance <= _REACH * jump) if is_inexact(got) else jump == 0
+        # A round finds a quarter or more of the elements at a boundary. Slower progress shows that these are not.
+        hopeless = jumps.rounds > 1 and int(wrong.sum()) > at_first * 0.9**jumps.rounds + 8
+        if not wrong.any() or hopeless or jumps.rounds >= _MOST_ROUNDS:
+            return wrong if wrong.any() else None
+        jumps.nudge(expected)
+
+
+class _Jumps:
+    """How far each element of the reference's answer has left its tolerance when the inputs were nudged."""
+
+    def __init__(self, expected: Expected) -> None:
+        self.seen: dict[str, torch.Tensor] = {}
+        self.rounds = 0
+        self._generator = torch.Generator(expected.problem.device).manual_seed(0)
+        self._smooth = [name for name, x in expected.values.items() if x.dtype in _ULPS and not is_mask(x)]
+        # A reference that strays with no nudge at all has a generator of its own.
+        with suppress(Exception):
+            pairs = expected.pairs(expected.again())
+            expected.random = any(target.misfit(got) or target.wrong(got) is not None for target, got in pairs)
+
+    def nudge(self, expected: Expected) -> None:
+        self.rounds = self.rounds + 1 if self._smooth else _MOST_ROUNDS
+        with suppress(Exception):
+            nudged = {name: self._nudged(expected.values[name]) for name in self._smooth}
+            for target, got in expected.pairs(expected.again({**expected.values, **nudged})):
+                if not target.misfit(got) and (moved := target.wrong(got)) is not None:
+                    jump = (target.distance(got).nan_to_num(0, 0, 0) if is_inexact(got) else moved) * moved
+                    self.seen[target.name] = torch.maximum(jump, self.seen.get(target.name, jump))
+
+    def _nudged(self, values: torch.Tensor) -> torch.Tensor:
+        """Floats of one sign count up as their bits do."""
+        whole, most = bits(values), _ULPS[values.dtype]
+        steps = torch.empty_like(whole).random_(-most, most + 1, generator=self._generator)
+        # A zero has no smaller neighbour of its own sign.
+        nudged = (whole + torch.where(values == 0, steps.abs(), steps)).view(values.dtype)
+        return torch.where(values.isfinite() & nudged.isfinite(), nudged, values)

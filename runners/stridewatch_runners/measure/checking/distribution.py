@@ -1,0 +1,156 @@
+"""Judges a random operator by statistics of its outputs, each taken over many calls of it and of the reference.
+
+An impl is wrong when all of its 20 samples of one statistic lie beyond all 20 of the reference's. For two equal
+distributions every order of the 40 is as likely, so that has a chance of 2 / C(40, 20), or 1.5e-11, whatever the
+distribution is and however the elements of an output depend on each other.
+"""
+
+import itertools
+from collections.abc import Callable
+
+import torch
+
+from stridewatch_runners.measure.checking.expected import Expected, random_state
+from stridewatch_runners.measure.operands.problem import Answer
+from stridewatch_runners.measure.operands.tensors import Flaw
+
+_SAMPLES = 20
+_TEMPLATES = 12
+_REPEATS = 30
+_MOST_ELEMENTS, _MOST_COLUMNS = 2**16, 1024
+# Small outputs are pooled over calls, up to about this many elements a sample.
+_POOLED, _MOST_POOLED_CALLS = 4096, 16
+# A kernel may round its probability to eight bits.
+_LEEWAY = 0.01
+_NANS, _NOVEL = "share of NaNs", "share of values that the reference never gives"
+_JOINT = "the output times the gradient"
+
+Draw = dict[str, torch.Tensor]
+
+
+def judge_distribution(expected: Expected, call: Callable[[], Answer]) -> list[Flaw]:
+    if "distribution" not in expected.learnt:
+        expected.learnt["distribution"] = _Distribution(expected)
+    usual: _Distribution = expected.learnt["distribution"]
+    if usual.reseeds:
+        return []
+
+    def draw() -> Draw:
+        return _draw(expected, call())
+
+    first = draw()
+    repeats = usual.varies and all(_same_draw(first, draw()) for _ in range(_REPEATS))
+    if repeats and usual.pooled > 1:
+        flaws = []
+    else:
+        # One draw repeated is one sample, which must then lie far outside the reference's.
+        flaws = usual.compare((lambda: first) if repeats else draw, deviations=10 if repeats else 0)
+    if repeats and usual.never_repeats:
+        flaws.append(Flaw("stale", "it draws the same random numbers at every call", fragile=True))
+    return flaws
+
+
+class _Distribution:
+    """Some calls of the reference give templates. Others give the samples, which are measured against those."""
+
+    def __init__(self, expected: Expected) -> None:
+        device, draws = expected.problem.device, []
+        states = {random_state(device)}
+        for _ in range(_TEMPLATES):
+            draws.append(_draw(expected, expected.again()))
+            states.add(random_state(device))
+        same = [_same_draw(*pair) for pair in itertools.combinations(draws, 2)]
+        self.varies, self.never_repeats = not all(same), not any(same)
+        # A reference that seeds itself shows one draw, and no distribution.
+        self.reseeds = not self.varies and len(states) <= 2
+        self._templates = {name: torch.stack([draw[name] for draw in draws]).nan_to_num(0, 0, 0) for name in draws[0]}
+        self._rtols = {target.name: max(target.rtol, target.relative) for target in expected.targets}
+        self._gradients = {_JOINT, *(target.name for target in expected.gradients.values())}
+        elements = max((output.numel() for output in draws[0].values()), default=_POOLED)
+        self.pooled = min(max(_POOLED // elements, 1), _MOST_POOLED_CALLS)
+        samples = [self._sample(lambda: _draw(expected, expected.again())) for _ in range(_SAMPLES)]
+        self._samples = {key: torch.tensor([sample[key] for sample in samples]) for key in samples[0]}
+
+    def compare(self, draw: Callable[[], Draw], deviations: float) -> list[Flaw]:
+        suspects = set(itertools.product(self._samples, (-1, 1)))
+        for _ in range(_SAMPLES):
+            sample = self._sample(draw)
+            suspects = {(key, side) for key, side in suspects if self._beyond(key, side, sample.get(key), deviations)}
+            if not suspects:
+                return []
+        flaws: dict[str, Flaw] = {}
+        for (name, statistic), usual in self._samples.items():
+            if any(key == (name, statistic) for key, _ in suspects):
+                message = f"{name} has another distribution: its {statistic} is {sample[name, statistic]:.3g}"
+                message += f", and the reference's is {usual.min():.3g} to {usual.max():.3g}"
+                flaws.setdefault(name, Flaw("wrong_gradient" if name in self._gradients else "wrong_output", message))
+        return list(flaws.values())
+
+    def _beyond(self, key: tuple[str, str], side: int, value: float | None, deviations: float) -> bool:
+        usual, (name, statistic) = self._samples[key], key
+        edge = float((side * usual).max())
+        leeway = {_NANS: 0, _NOVEL: _LEEWAY / 10}.get(statistic, max(_LEEWAY, 2 * self._rtol(name)) * max(abs(edge), 1))
+        return value is not None and side * value > edge + leeway + deviations * float(usual.std())
+
+    def _rtol(self, name: str) -> float:
+        return self._rtols.get(name, 2 * max(self._rtols.values()))
+
+    def _sample(self, draw: Callable[[], Draw]) -> dict[tuple[str, str], float]:
+        totals: dict[tuple[str, str], float] = {}
+        for _ in range(self.pooled):
+            for name, x in draw().items():
+                if name in self._templates and x.shape == self._templates[name].shape[1:]:
+                    found = _statistics(x, self._templates[name], self._rtol(name))
+                    for statistic, value in zip(found, torch.stack(list(found.values())).tolist(), strict=True):
+                        totals[name, statistic] = totals.get((name, statistic), 0) + value / self.pooled
+        return totals
+
+
+def _statistics(x: torch.Tensor, templates: torch.Tensor, rtol: float) -> dict[str, torch.Tensor]:
+    """All are scaled to be about one, or less."""
+    scale = templates.square().mean().sqrt().clamp(min=1e-30)
+    nans, x, templates = x.isnan(), x.nan_to_num(0, 0, 0) / scale, templates / scale
+    near = (x - templates).abs() <= rtol * (templates.abs() + 1)
+    found = {
+        _NANS: nans,
+        "share of zeros": x.abs() <= rtol / 8,
+        "relative mean square": x.square(),
+        "relative mean": x,
+        "relative mean size": x.abs(),
+        "relative fourth moment": x.pow(4) / templates.pow(4).mean().clamp(min=1e-30),
+        _NOVEL: ~near.any(0),
+        "agreement with another draw": near,
+        "likeness to the usual output": x * templates.mean(0),
+    }
+    for kind, noise in {"values": x - templates.mean(0), "sizes": x.abs() - templates.abs().mean(0)}.items():
+        noise = noise * (noise.abs() > 2 * rtol * (x.abs() + 1))
+        found[f"spread of {kind}"] = noise.square()
+        noise = (noise - noise.mean()) / (noise.square().mean() + _LEEWAY).sqrt()
+        # Noise that rows share does not average out over them.
+        found[f"likeness of {kind} between rows"] = noise.mean(0).square() * noise.shape[0]
+        found[f"likeness of {kind} within a row"] = noise.mean(1).square() * noise.shape[1]
+    return {statistic: values.double().mean() for statistic, values in found.items()}
+
+
+def _draw(expected: Expected, answer: Answer) -> Draw:
+    found = {target.name: _excerpt(got) for target, got in expected.pairs(answer) if got.numel()}
+    if answer.outputs and answer.gradients:
+        # A backward pass must use the numbers that its forward pass drew.
+        output, gradient = answer.outputs[0], next(iter(answer.gradients.values()))
+        if output.numel() and output.shape == gradient.shape:
+            found[_JOINT] = _excerpt(output) * _excerpt(gradient)
+    return {name: x.to(expected.problem.device) for name, x in found.items()}
+
+
+def _excerpt(x: torch.Tensor) -> torch.Tensor:
+    """An output as a matrix: its first and last rows and columns, where it is large."""
+    x = torch.view_as_real(x) if x.is_complex() else x
+    x = x.reshape(-1, x.shape[-1] if x.dim() > 1 else 1)
+    for dim, most in (1, _MOST_COLUMNS), (0, _MOST_ELEMENTS // min(x.shape[1], _MOST_COLUMNS)):
+        if x.shape[dim] > most:
+            x = torch.cat([x.narrow(dim, 0, most // 2), x.narrow(dim, -(most // 2), most // 2)], dim)
+    return x.to(torch.float64, copy=True)
+
+
+def _same_draw(first: Draw, second: Draw) -> bool:
+    return all(name in second and x.nan_to_num().equal(second[name].nan_to_num()) for name, x in first.items())

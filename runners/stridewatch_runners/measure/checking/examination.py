@@ -1,0 +1,184 @@
+"""The calls that an impl must get right in one layout."""
+
+import math
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, field, replace
+
+import torch
+
+from stridewatch.errors import InputError
+from stridewatch.operators import Function
+from stridewatch_runners.cases.layouts.geometry import Geometry, Skipped, dense
+from stridewatch_runners.measure.checking.checker import WRONG_VALUES, Checked, Checker
+from stridewatch_runners.measure.checking.distribution import judge_distribution
+from stridewatch_runners.measure.checking.expected import Expected, expect, is_sound
+from stridewatch_runners.measure.checking.sharing import EarlierOutputs, misplaced
+from stridewatch_runners.measure.checking.streams import check_streams
+from stridewatch_runners.measure.operands.memory import Memory
+from stridewatch_runners.measure.operands.poison import POISONS, Fences
+from stridewatch_runners.measure.operands.problem import Answer
+from stridewatch_runners.measure.operands.tensors import Flaw, bits, is_mask
+
+_CALLS = 4
+_LONG_INTERPRETATION_US = 3e6
+
+
+@dataclass
+class Examination:
+    """An exception from the impl passes through, as does Skipped where the layout leaves it no right answer."""
+
+    checker: Checker
+    impl: Function
+    watched: Callable[[], AbstractContextManager[bool]]
+    """Surrounds each call, and says whether its new tensors may be fenced."""
+    interpreted: Callable[[], bool]
+    flaws: list[Flaw] = field(default_factory=list)
+    calls: int = 0
+    elapsed_us: float = math.inf
+
+    @property
+    def over(self) -> bool:
+        """Whether further calls could show nothing more."""
+        return any(flaw.far or (flaw.fault in WRONG_VALUES and not flaw.fragile) for flaw in self.flaws)
+
+    @property
+    def contiguous(self) -> bool:
+        memory = self.checker.memory
+        return all(memory.geometries[name] == Geometry(dense(x.shape)) for name, x in memory.tensors.items())
+
+    def before_timing(self) -> None:
+        checked = self._first_call()
+        self._note(checked.flaws)
+        checker = self.checker
+        if self.over:
+            return
+        earlier = EarlierOutputs(checker, checked.answer)
+        self.flaws += misplaced(checker, checked.answer)
+        if not (self.interpreted() and checked.elapsed_us > _LONG_INTERPRETATION_US):
+            self._second_call()
+            self.flaws += earlier.overwritten()
+        del earlier
+        while self.calls < _CALLS and not (self.over or self.interpreted()):
+            checked = self._call(checker, thorough=self.calls + 1 == _CALLS)
+            self._note(checked.flaws)
+        if checker.expected.random and not (self.over or checker.problem.operator.compare):
+            self.flaws += judge_distribution(checker.expected, self._draw)
+        elif checker.problem.device.type == "cuda" and self.contiguous and not (self.over or self.interpreted()):
+            with self.watched():
+                self.flaws += check_streams(checker, self.impl, checked.host_us)
+
+    def after_timing(self) -> None:
+        """One more call, for a kernel that goes wrong with use."""
+        self._note(self._call(self.checker).flaws)
+
+    def _call(self, checker: Checker, thorough: bool = True, poison: int | None = None) -> Checked:
+        if poison is None and self.calls < len(POISONS):
+            poison = POISONS[self.calls]
+        with self.watched() as may_fence:
+            checked = checker.call(self.impl, poison if may_fence else None, thorough)
+        self.calls += 1
+        self.elapsed_us = min(self.elapsed_us, checked.elapsed_us)
+        return checked
+
+    def _draw(self) -> Answer:
+        with self.watched() as may_fence:
+            return self.checker.run(self.impl, Fences() if may_fence else None)
+
+    def _note(self, flaws: list[Flaw], suffix: str | None = None) -> None:
+        known = {flaw.fault for flaw in self.flaws if not flaw.fragile}
+        new = [flaw for flaw in flaws if flaw.fault not in known or flaw.far]
+        if new and self.calls > 1:
+            suffix = suffix or f"this was call {self.calls} or later" + ("" if known else ", and the first was right")
+            new[-1] = replace(new[-1], message=f"{new[-1].message}; {suffix}")
+        self.flaws += new
+
+    def _first_call(self) -> Checked:
+        """A layout that alters values may leave the impl's domain. It is blamed only if contiguous copies do better."""
+        checker = self.checker
+        if not checker.memory.altered:
+            return self._call(checker)
+        try:
+            checked = self._call(checker)
+        except InputError:
+            raise
+        except Exception:
+            checker.problem.synchronize()
+            self._own_answer()
+            raise
+        if checked.flaws and not any(flaw.far for flaw in checked.flaws) and (own := self._own_answer()):
+            self.checker, self.calls = Checker(checker.memory, own), 0
+            return self._call(self.checker)
+        return checked
+
+    def _own_answer(self) -> Expected | None:
+        """The impl's answer on contiguous copies of the layout's values, where that is not the reference's."""
+        expected, calls = self.checker.expected, self.calls
+        plain = Checker(Memory(expected.values), expected)
+        whose = f"the values that this layout gives `{self.checker.memory.altered[0]}`, even on contiguous copies"
+        try:
+            if not any(flaw.fault != "input_changed" for flaw in self._call(plain, poison=POISONS[0]).flaws):
+                return None
+            with self.watched() as may_fence:
+                own = expected.held_to(self.impl, plain.run(self.impl, Fences() if may_fence else None))
+            again = self._call(Checker(plain.memory, own), poison=POISONS[1])
+        except Exception as error:
+            expected.problem.synchronize()
+            raise Skipped("undefined", f"it does not take {whose}: {error}") from None
+        finally:
+            self.calls = calls
+        if own.random or any(flaw.fault != "input_changed" for flaw in again.flaws):
+            self.flaws += [flaw for flaw in again.flaws if flaw.far]
+            raise Skipped("undefined", f"it has no one answer for {whose}")
+        return own
+
+    def _second_call(self) -> None:
+        """With fresh values at the same addresses, where the layout can hold them."""
+        checker, memory = self.checker, self.checker.memory
+        fresh = None if memory.altered or checker.expected.random else _fresh_answer(checker.expected)
+        if fresh is None:
+            self._note(self._call(checker, thorough=False).flaws)
+            return
+        invented = fresh.problem is checker.problem
+        memory.load(fresh.values)
+        try:
+            with suppress(*([Exception] if invented else [])):
+                checked = self._call(Checker(memory, fresh))
+                wrong = [flaw for flaw in checked.flaws if flaw.fault in WRONG_VALUES]
+                if wrong and self._is_stale(checked, fresh):
+                    self.flaws += [
+                        Flaw("stale", "it keeps something from an earlier call, which had other values"),
+                        *wrong,
+                    ]
+                elif not invented:
+                    self._note(checked.flaws, "this was the second call, on inputs from another seed")
+        finally:
+            with suppress(RuntimeError):
+                memory.load(checker.expected.values)
+
+    def _is_stale(self, checked: Checked, fresh: Expected) -> bool:
+        """Whether a wrong answer is the one for the earlier values, or comes right at other addresses."""
+        if not self.checker.wrong_answers(checked.answer):
+            return True
+        return not self._call(Checker(Memory(fresh.values, self.checker.memory.geometries), fresh)).wrong_values
+
+
+def _fresh_answer(usual: Expected) -> Expected | None:
+    """The answer for other values of the same shapes: another seed's, or if the seed changes nothing, rows rolled."""
+    if "fresh" not in usual.learnt:
+        usual.learnt["fresh"] = None
+        problem, other, values = usual.problem, usual.problem.other, usual.values
+        alike = other and [(x.shape, x.dtype) for x in other.values.values()] == [
+            (x.shape, x.dtype) for x in values.values()
+        ]
+        with suppress(Exception):
+            if other and alike and not all(torch.equal(bits(values[n]), bits(other.values[n])) for n in problem.inputs):
+                usual.learnt["fresh"] = expect(other, other.values)
+            elif problem.operator.invent:
+                rolled = {
+                    n: x.roll(1, 0) for n, x in values.items() if x.is_floating_point() and x.dim() and not is_mask(x)
+                }
+                if rolled and is_sound(fresh := expect(problem, {**values, **rolled}), usual):
+                    usual.learnt["fresh"] = fresh
+    answer: Expected | None = usual.learnt["fresh"]
+    return answer

@@ -1,0 +1,63 @@
+"""Outputs that are right, but do not lie where the reference's do."""
+
+import itertools
+from contextlib import suppress
+
+import torch
+
+from stridewatch_runners.measure.checking.checker import Checker
+from stridewatch_runners.measure.operands.problem import Answer
+from stridewatch_runners.measure.operands.tensors import Flaw, address_range, bits, overlap
+
+
+def misplaced(checker: Checker, answer: Answer) -> list[Flaw]:
+    """What an answer's outputs share, or how they are strided, unlike the reference's on the same operands."""
+    shared, strided = _shared(checker, answer), checker.problem.operator.same_strides
+    if checker.problem.backward or not (shared or strided):
+        return []
+    flaws = []
+    with suppress(Exception):
+        control = checker.run(checker.problem.operator.reference)
+        flaws = [Flaw("aliased_output", text, fragile=True) for text in shared if text not in _shared(checker, control)]
+        for target, got, wanted in zip(checker.expected.outputs, answer.outputs, control.outputs, strict=False):
+            dims = [dim for dim, size in enumerate(got.shape) if size > 1 and got.numel()]
+            if strided and any(got.stride(dim) != wanted.stride(dim) for dim in dims):
+                text = (
+                    f"{target.name} has the strides {list(got.stride())}, and the reference's {list(wanted.stride())}"
+                )
+                flaws.append(Flaw(None, text, fragile=True))
+    return flaws
+
+
+class EarlierOutputs:
+    """A call's outputs, kept to be looked at again after a later call."""
+
+    def __init__(self, checker: Checker, answer: Answer) -> None:
+        self._checker = checker
+        pairs = checker.expected.pairs(answer)
+        self._kept = [(target.name, got, got.clone()) for target, got in pairs if not checker.memory.holds(got)]
+
+    def overwritten(self) -> list[Flaw]:
+        changed = [name for name, got, before in self._kept if not torch.equal(bits(got), bits(before))]
+        if not changed:
+            return []
+        first, second = self._checker.expected.again(), self._checker.expected.again()
+        if any(a.data_ptr() == b.data_ptr() != 0 for a, b in zip(first.outputs, second.outputs, strict=False)):
+            return []
+        return [Flaw("aliased_output", f"the next call overwrites {changed[0]} of an earlier one", fragile=True)]
+
+
+def _shared(checker: Checker, answer: Answer) -> list[str]:
+    outputs = {target.name: got for target, got in zip(checker.expected.outputs, answer.outputs, strict=False)}
+    operands = {name: x for name, x in answer.operands.items() if name not in checker.written}
+    scratch = [address_range(answer.operands[name]) for name in checker.written]
+    found = [
+        f"{name} shares memory with `{operand}`, and the reference's does not"
+        for (name, got), (operand, x) in itertools.product(outputs.items(), operands.items())
+        if overlap(address_range(got), address_range(x)) and not any(overlap(address_range(got), s) for s in scratch)
+    ]
+    return found + [
+        f"{first} and {second} share memory, and the reference's do not"
+        for (first, a), (second, b) in itertools.combinations(outputs.items(), 2)
+        if a.numel() and b.numel() and a.data_ptr() == b.data_ptr()
+    ]

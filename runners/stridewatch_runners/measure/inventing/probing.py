@@ -1,0 +1,119 @@
+"""Tries an impl that is right on its suite's inputs on invented ones, until one shows it unlike the reference."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+
+from stridewatch.operators import Function
+from stridewatch_runners.measure.checking.checker import BadComparison, Checker
+from stridewatch_runners.measure.checking.exceptions import describe_error, is_compile_error, is_out_of_memory
+from stridewatch_runners.measure.checking.expected import Expected, expect, is_sound
+from stridewatch_runners.measure.checking.refusals import is_deliberate
+from stridewatch_runners.measure.inventing.sizes import Way, empty, longer, ragged
+from stridewatch_runners.measure.inventing.values import Values, value_probes
+from stridewatch_runners.measure.operands.memory import Memory
+from stridewatch_runners.measure.operands.poison import POISONS
+from stridewatch_runners.measure.operands.problem import Answer, Problem
+from stridewatch_runners.measure.operands.tensors import Flaw, dense_copy
+
+ResultT = TypeVar("ResultT")
+
+
+class _ImplRaised(Exception):
+    """Tells the impl's exceptions from the reference's."""
+
+
+@dataclass
+class Prober:
+    usual: Expected
+    impl: Function
+    announce: Callable[[str | None], None]
+    """Hears what the impl is about to be given, and None when it is the reference's turn."""
+    resize: bool = True
+
+    def first_flaws(self) -> list[Flaw]:
+        if not self.usual.problem.operator.invent or self.usual.random:
+            return []
+        with self._buffers_kept():
+            return next(filter(None, self._each()), [])
+
+    def _each(self) -> Iterator[list[Flaw] | None]:
+        problem = self.usual.problem
+        if not (problem.backward or problem.operator.compare):
+            for what, probe in value_probes(self.usual):
+                yield self._attempt(partial(probe, partial(self._run, what)))
+        if self.resize:
+            for ways in [*ragged(problem), empty(self.usual)]:
+                attempts = (self._attempt(partial(self._at_size, way)) for way in ways)
+                yield next((flaws for flaws in attempts if flaws is not None), None)
+            # A kernel may have a largest size. It is fragile only if it says nothing past that.
+            for way in longer(problem):
+                yield self._attempt(partial(self._at_size, way), may_raise=True)
+
+    def _attempt(self, probe: Callable[[], list[Flaw] | None], may_raise: bool = False) -> list[Flaw] | None:
+        """None where the reference does not take the probe, or the impl refuses it."""
+        self.announce(None)
+        try:
+            flaws = probe()
+        except _ImplRaised as raised:
+            error: Any = raised.__cause__
+            excused = is_deliberate(error) or is_compile_error(error) or is_out_of_memory(error)
+            lasting = "CUDA" in str(error)
+            if (excused or may_raise or isinstance(error, BadComparison)) and not lasting:
+                return None
+            flaws = [Flaw(None, f"it raises {describe_error(error)}", far=lasting)]
+        except Exception:
+            self.usual.problem.synchronize()
+            return None
+        return flaws and [replace(flaw, message=f"with {self._what}, {flaw.message}", fragile=True) for flaw in flaws]
+
+    def _guarded(self, what: str, call: Callable[[], ResultT]) -> ResultT:
+        self.usual.problem.synchronize()
+        self._what = what
+        self.announce(what)
+        try:
+            result = call()
+            self.usual.problem.synchronize()
+        except Exception as error:
+            raise _ImplRaised from error
+        self.announce(None)
+        return result
+
+    def _run(self, what: str, values: Values) -> Answer:
+        copies = {name: dense_copy(x) for name, x in values.items()}
+        try:
+            return self._guarded(what, partial(self.usual.problem.run, self.impl, copies))
+        except _ImplRaised as raised:
+            if "CUDA" not in str(raised.__cause__):
+                # If the reference raises too, these values are no fair test.
+                self.usual.again(values)
+            raise
+
+    def _at_size(self, way: Way) -> list[Flaw] | None:
+        if (problem := way()) is None or not is_sound(expected := expect(problem, problem.values), self.usual):
+            return None
+        checker = Checker(Memory(problem.values), expected)
+        return self._guarded(
+            _new_shapes(problem, self.usual.problem), partial(checker.call, self.impl, POISONS[0])
+        ).flaws
+
+    @contextmanager
+    def _buffers_kept(self) -> Iterator[None]:
+        """A module's running statistics must not learn from invented values."""
+        modules = self.usual.problem.modules(self.impl, self.usual.function)
+        buffers = [(buffer, buffer.clone()) for module in modules for buffer in module.buffers()]
+        yield
+        for buffer, before in buffers:
+            if buffer.shape == before.shape and not buffer.equal(before):
+                buffer.detach().copy_(before)
+
+
+def _new_shapes(problem: Problem, usual: Problem) -> str:
+    changed = [
+        name
+        for name in problem.inputs
+        if name not in usual.specs or problem.specs[name].shape != usual.specs[name].shape
+    ]
+    return " and ".join(f"`{name}` of shape {list(problem.specs[name].shape)}" for name in changed[:3]) or "other sizes"
