@@ -14,3 +14,16 @@ def pick(run, op, impl, layout="contiguous", **params):
 
 def layouts_with(run, op, impl, status):
     return {r.case.params["layout"] for r in run.results if (r.case.op, r.case.impl, r.status) == (op, impl, status)}
+
+
+def measured_here(operators):
+    """The results of operators, from this process."""
+    import torch
+
+    from stridewatch_runners.cases.plan import plan
+    from stridewatch_runners.measure.measuring import measure
+    from stridewatch_runners.measure.session import Session
+    from stridewatch_runners.sources.suite import offered
+
+    session = Session(operators, torch.device("cpu"), samples=1)
+    return [result for group in plan(offered(session)) for result in measure(session, group)]

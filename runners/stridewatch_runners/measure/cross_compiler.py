@@ -22,6 +22,9 @@ class CrossCompiler:
     def __init__(self) -> None:
         self._triton: Any = importlib.import_module("triton")
         self._interpreted = sys.modules["triton.runtime.interpreter"].InterpretedFunction
+        # A JITFunction whose instances lie in memory as the interpreter's do, so that one can become the other.
+        alike = type("Alike", (self._triton.runtime.jit.KernelInterface,), {})
+        self._compilable = type("JITFunction", (alike, self._triton.runtime.jit.JITFunction), {})
         tl = self._triton.language
         spaces = tl, tl.core, tl.math, tl.tensor, tl.dtype, tl.core.tensor_descriptor_base, getattr(tl, "condition", tl)
         self._language = [(space, dict(vars(space))) for space in spaces]
@@ -78,7 +81,7 @@ class CrossCompiler:
     @contextmanager
     def _compiling(self, arch: int) -> Iterator[None]:
         """Turn every interpreted function into the compiler's kind for a while, where it stands."""
-        triton, jit = self._triton, self._triton.runtime.jit.JITFunction
+        triton, jit = self._triton, self._compilable
         target = triton.backends.compiler.GPUTarget("cuda", arch, 32)
         driver = SimpleNamespace(
             get_current_target=lambda: target, get_current_device=lambda: arch, get_current_stream=lambda device: 0

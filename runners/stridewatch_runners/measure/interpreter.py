@@ -58,6 +58,10 @@ class Interpreter:
         if (triton := sys.modules.get("triton")) and triton.knobs.runtime.interpret:
             _hook(importlib.import_module("triton.runtime.interpreter"))
 
+    def rest(self) -> None:
+        """Leave the launches of the rest of this process alone."""
+        self._limits, self._heartbeat, self._depth = Limits(math.inf), lambda: None, None
+
     def is_to_blame(self, error: BaseException) -> bool:
         """Whether it failed for want of something that a GPU has. That is so of any kernel that compiles."""
         if type(error).__name__ != "InterpreterError":

@@ -51,6 +51,8 @@ def measure(session: Session, group: Group) -> Iterator[Result]:
         yield from (group.result(impl, outcome) for impl in trials)
     except (Exception, SystemExit, TooLarge) as error:
         raise Broken(classify(error, contiguous=True, on_cpu=session.device.type == "cpu")) from None
+    finally:
+        session.interpreter.rest()
 
 
 def compile_group(session: Session, group: Group) -> None:
@@ -86,7 +88,7 @@ def _set_up(session: Session, group: Group) -> Checker:
     problem, memory = session.problem(group.call), _lay_out(session, group)
     session.announce("reference")
     usual = session.expected(group.call)
-    written = {*usual.written, *problem.mutable} - set(problem.gradients)
+    written = {*usual.written, *usual.scratch} - set(problem.gradients)
     for name in memory.altered:
         within = memory.geometries[name].within
         if (name in written and not within) or (within and written & {name, within} and not group.arrangement.chosen):

@@ -9,7 +9,8 @@ from stridewatch.errors import InputError
 from stridewatch_runners.cases.layouts.geometry import Geometry, Spec, dense
 from stridewatch_runners.cases.sweep import covers, resolve, sweep
 from stridewatch_runners.measure.interpreter import loses_stores
-from stridewatch_runners.measure.operands.memory import Memory, address_range, overlap
+from stridewatch_runners.measure.operands.memory import Memory
+from stridewatch_runners.measure.operands.tensors import address_range, overlap
 
 pytestmark = pytest.mark.usefixtures("one_thread")
 
@@ -22,7 +23,7 @@ def spec(*shape, floating=True):
 
 
 def labels(wanted, specs, written=()):
-    return [arrangement.label for arrangement in sweep(wanted, specs, list(specs), written)]
+    return [arrangement.label for arrangement in sweep(wanted, specs, (), written)]
 
 
 def laid_out(values, layouts):
@@ -78,7 +79,7 @@ def test_strides_that_do_not_repeat_give_each_element_its_own_address(dims):
 def test_every_default_layout_holds_valid_values_and_sees_any_write(shape, dtype):
     values = {name: (torch.rand(shape) * 100).to(dtype) for name in "xy"}
     specs = {name: spec(*shape) for name in values}
-    for arrangement in sweep(["default"], specs, list(specs)):
+    for arrangement in sweep(["default"], specs):
         memory = laid_out(values, arrangement.layouts)
         known = {value for tensor in values.values() for value in tensor.flatten().tolist()}
         for name, tensor in memory.tensors.items():

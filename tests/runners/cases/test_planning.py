@@ -101,12 +101,17 @@ def test_inputs_that_fail_at_one_point_cost_that_point():
         ([operator(impls={"a": abs}, unsupported=["paded"])], "no layout 'paded'"),
         ([operator(params={"p": [object()]})], "needs a lasting name"),
         ([operator(devices=["cuda"])], "no operator for the device cpu"),
-        ([operator(impls={"a": abs}), operator(impls={"a": abs})], "another operator has the case"),
     ],
 )
 def test_a_mistake_in_a_suite_is_named(operators, words):
     with pytest.raises(InputError, match=words):
         plan(*operators)
+
+
+def test_of_two_operators_with_one_case_the_second_is_refused():
+    made = plan(operator(impls={"a": abs}, params={"n": [1]}), operator(impls={"a": abs}, params={"n": [1]}))
+    assert [bool(group.settled) for group in made] == [False, True]
+    assert "another operator has the case" in made[1].settled.message
 
 
 def test_a_filter_that_matches_nothing_is_an_error():

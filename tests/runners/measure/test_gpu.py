@@ -29,7 +29,12 @@ def test_compiled_kernels_are_checked_and_timed_by_events():
     run = bench(SUITES / "interpreted.py", profiler=False)
     assert run.timer == "events-cold"
     blamed = {result.case.impl: result.status for result in run.results if result.status != "ok"}
-    assert blamed == {"unmasked": "incorrect", "does_not_compile": "crashed", "ignores_strides": "incorrect"}
+    assert blamed == {
+        "unmasked": "incorrect",
+        "does_not_compile": "crashed",
+        "python_only": "crashed",
+        "ignores_strides": "incorrect",
+    }
 
 
 def test_the_peer_suite_runs_what_one_gpu_can():

@@ -23,6 +23,8 @@ def test_nothing_interpreted_is_timed(run):
         ("autotuned", "checked", "interpreter"),
         ("assembly", "skipped", "interpreter"),
         ("unmasked", "incorrect", "wrong"),
+        ("beyond_the_interpreter", "checked", "interpreter"),
+        ("python_only", "crashed", "compile"),
         ("does_not_compile", "crashed", "compile"),
     ],
 )

@@ -23,7 +23,7 @@ def run():
 
 def test_right_impls_are_never_blamed(run):
     right = {"torch", "right", "sorted", "solves", "masks", "resizes_its_output", "sees_no_token", "round_trip"}
-    results = [r for r in run.results if r.case.impl in right and r.case.op != "broken_reference"]
+    results = [r for r in run.results if r.case.impl in right and not r.case.op.startswith(("broken", "bad"))]
     assert len(results) > 80
     assert [r for r in results if r.status != "ok" and r.cause not in ("undefined", "placement")] == []
 
@@ -35,11 +35,11 @@ def test_right_impls_are_never_blamed(run):
         ("layouts", "ignores_offset", {"x=offset"}),
         ("layouts", "writes_between_rows", {"x=padded"}),
         ("layouts", "stale", STRIDED),
-        ("index_add", "without_atomics", {"index=expanded", "all=expanded"}),
+        ("index_add", "without_atomics", set()),
         ("pairs", "by_storage", {"y=overlapping:x"}),
         ("chosen_alias", "scribbles", {"y=aliased:x"}),
         ("gradients", "dense_gradient", set()),
-        ("gradients_backward", "dense_gradient", {"grad=transposed", "grad=expanded"}),
+        ("gradients_backward", "dense_gradient", {"grad=transposed", "grad=expanded", "grad=broadcast"}),
         ("explicit", "narrow_offsets", {"x=huge"}),
         ("in_place", "tunes_on_its_operand", {"contiguous"}),
     ],
@@ -100,14 +100,34 @@ def test_an_exception_in_every_layout_is_no_refusal(run):
     assert layouts_with(run, "layouts", "always_raises", "crashed") == STRIDED | {"contiguous", "x=offset"}
 
 
-def test_repeats_from_an_expanded_index_are_named(run):
-    assert "`index` repeat" in pick(run, "index_add", "without_atomics", "index=expanded").message
+def test_a_death_on_invented_values_makes_a_timed_case_fragile_and_costs_no_other(run):
+    result = pick(run, "invented", "dies_of_nan")
+    assert (result.status, result.cause, len(result.samples)) == ("ok", "fragile", 5)
+    assert result.message.startswith("with a NaN in `x`, it crashes: the process died of SIGABRT")
+    assert (pick(run, "invented", "right").status, pick(run, "invented", "right").cause) == ("ok", None)
+
+
+@pytest.mark.parametrize(
+    ("op", "words"),
+    [
+        ("bad_option", "`rtol` must be a number"),
+        ("bad_operand", "`mutates` names 'y'"),
+        ("bad_layout", "there is no layout 'sideways'"),
+        ("bad_count", "`atol` lists 2 tolerances, but the reference returns 1"),
+        ("bad_key", "`rtol` names 'out', which is none of 0, 'x'"),
+        ("bad_compare", "`compare` raised ZeroDivisionError"),
+    ],
+)
+def test_a_bad_declaration_costs_only_its_operator(run, op, words):
+    result = pick(run, op, "any")
+    assert (result.status, result.cause) == ("crashed", "declaration")
+    assert words in result.message
 
 
 def test_layouts_with_no_right_answer_are_skipped(run):
     assert layouts_with(run, "in_place", "right", "skipped") == {"x=expanded", "all=expanded", "y=aliased:x"}
     assert pick(run, "domain", "solves", "input=expanded").cause == "undefined"
-    assert "not compared" in pick(run, "random", "masks").warnings[0]
+    assert "distribution" in pick(run, "random", "masks").warnings[0]
 
 
 def test_writing_to_an_operand_needs_leave(run):

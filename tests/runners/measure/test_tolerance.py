@@ -19,7 +19,8 @@ def seeded(one_thread):
 def mismatch(reference, got, *arguments, **options):
     problem = Problem(Operator("op", inputs=tuple, reference=reference, **options), arguments, torch.device("cpu"))
     [target] = expect(problem, problem.values).outputs
-    return target.misfit(got) or target.mismatch(got)
+    wrong = None if target.misfit(got) else target.wrong(got)
+    return target.misfit(got) or (None if wrong is None else target.describe(got, wrong))
 
 
 def running_sum(x):

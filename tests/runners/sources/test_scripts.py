@@ -3,8 +3,14 @@
 import subprocess
 import sys
 
-from stridewatch_runners.bench import BenchOptions, open_worker, plan_suite
-from stridewatch_runners.process.protocol import Done, Task
+import torch
+
+from stridewatch.patterns import selects
+from stridewatch_runners.cases.plan import plan
+from stridewatch_runners.measure.session import Session
+from stridewatch_runners.sources.operator_file import load
+from stridewatch_runners.sources.script import write_script
+from stridewatch_runners.sources.suite import offered
 from tests.runners.outcomes import SUITES
 
 CASES = {
@@ -39,14 +45,27 @@ for path in sys.argv[1:]:
 """
 
 
-def test_scripts_agree_with_the_sweep(tmp_path):
-    suite, paths = str(SUITES / "planted.py"), []
-    with open_worker(BenchOptions(suite, "cpu")) as worker:
-        for number, pattern in enumerate(CASES):
-            [group] = plan_suite(worker, BenchOptions(suite, filters=[pattern]))
-            paths.append(tmp_path / f"case_{number}.py")
-            paths[-1].write_text(worker.ask(Task(action="script", group=group), Done).script)
+FIELD_FAULTS = "packed_weight one_arena view_for_a_copy conjugate_bit renamed_parameter_backward softplus other_rate"
+
+
+def test_scripts_agree_with_the_sweep(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    wanted = {
+        "planted.py": CASES,
+        "field_faults.py": {
+            f"{op} layout={'*given' if 'bit' in op else 'contiguous'}": "wrong" for op in FIELD_FAULTS.split()
+        },
+    }
+    paths = []
+    for suite, cases in wanted.items():
+        loaded = load(str(SUITES / suite), torch.device("cpu"))
+        session = Session(loaded.operators, torch.device("cpu"))
+        groups = plan(offered(session), list(cases))
+        for pattern in cases:
+            [group] = [g.only([case.impl]) for g in groups for case in g.cases if selects([pattern], case)]
+            paths.append(tmp_path / f"case_{len(paths)}.py")
+            paths[-1].write_text(write_script(loaded, group, session))
     lines = subprocess.check_output([sys.executable, "-c", RUN_EACH, *paths], text=True).splitlines()
-    assert dict(zip(CASES, [line[3:] for line in lines if line.startswith("=> ")], strict=True)) == CASES
-    assert sum(line.startswith("The result is right") for line in lines) == list(CASES.values()).count("right")
-    assert sum(line.startswith("this layout:") for line in lines) > list(CASES.values()).count("right") / 2
+    expected = wanted["planted.py"] | wanted["field_faults.py"]
+    assert dict(zip(expected, [line[3:] for line in lines if line.startswith("=> ")], strict=True)) == expected
+    assert sum(line.startswith("this layout:") for line in lines) >= list(CASES.values()).count("right")

@@ -3,6 +3,8 @@
 import torch
 import triton
 import triton.language as tl
+from triton.language.extra import libdevice
+from triton.language.extra.cuda.libdevice import fma
 
 from stridewatch import Operator
 
@@ -36,6 +38,23 @@ def assembly(out, x, count, step, BLOCK: tl.constexpr):
     tl.store(out + offsets, result, offsets < count)
 
 
+@triton.jit
+def beyond_the_interpreter(out, x, count, step, BLOCK: tl.constexpr):
+    for turn in range(1):
+        offsets = (tl.program_id(0) + turn.to(tl.int64)) * BLOCK + tl.arange(0, BLOCK)
+        values = tl.load(x + offsets * step, offsets < count, 0)
+        tl.store(out + offsets, fma(libdevice.abs(values), tl.abs(values), values) + 0 * offsets.sum(), offsets < count)
+
+
+@triton.jit
+def python_only(out, x, count, step, BLOCK: tl.constexpr):
+    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    values = tl.load(x + offsets * step, offsets < count)
+    while True:
+        tl.store(out + offsets, values + values * values, offsets < count)
+        break
+
+
 tuned = triton.autotune([triton.Config({"BLOCK": 32}), triton.Config({"BLOCK": 64})], key=[])(add_one)
 
 
@@ -63,6 +82,8 @@ kernels = Operator(
         "autotuned": launcher(tuned),
         "assembly": launcher(assembly, BLOCK=32),
         "unmasked": launcher(unmasked, BLOCK=32),
+        "beyond_the_interpreter": launcher(beyond_the_interpreter, BLOCK=32),
+        "python_only": launcher(python_only, BLOCK=32),
         "does_not_compile": launcher(add_one, BLOCK=33),
     },
     layouts=["contiguous"],

@@ -321,3 +321,24 @@ copies = Operator(
 broken_reference = Operator(
     "broken_reference", inputs=matrix, reference=lambda x: 1 / 0, impls={"any": lambda x: x}, layouts=["contiguous"]
 )
+
+invented = Operator(
+    "invented",
+    inputs=matrix,
+    reference=lambda x: 2 * x,
+    impls={"dies_of_nan": lambda x: os.abort() if x.isnan().any() else 2 * x, "right": lambda x: x + x},
+    layouts=["contiguous"],
+)
+
+MISTAKES = {
+    "bad_option": {"rtol": "loose"},
+    "bad_operand": {"mutates": ["y"]},
+    "bad_layout": {"layouts": ["sideways"]},
+    "bad_count": {"atol": [1, 2]},
+    "bad_key": {"rtol": {"out": 1}},
+    "bad_compare": {"compare": lambda got, want: 1 / 0},
+}
+misdeclared = [
+    Operator(name, inputs=matrix, reference=lambda x: x + x, impls={"any": lambda x: 2 * x}, **mistake)
+    for name, mistake in MISTAKES.items()
+]

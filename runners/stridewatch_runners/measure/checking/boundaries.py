@@ -1,11 +1,13 @@
 """Elements at a rounding step or a tie, where the last bit of an input decides the reference's answer."""
 
+import math
 from contextlib import suppress
 
 import torch
 
 from stridewatch_runners.measure.checking.expected import Expected
 from stridewatch_runners.measure.checking.tolerance import Target
+from stridewatch_runners.measure.operands.poison import POISONS, Fences
 from stridewatch_runners.measure.operands.tensors import bits, is_inexact, is_mask
 
 _MOST_ROUNDS = 48
@@ -28,7 +30,7 @@ def wrong_elements(expected: Expected, target: Target, got: torch.Tensor) -> tor
     while True:
         jump = jumps.seen.get(target.name)
         if jump is not None:
-            wrong &= ~(distance <= _REACH * jump) if is_inexact(got) else jump == 0
+            wrong &= ~(distance <= _REACH * jump) & jump.isfinite() if is_inexact(got) else jump == 0
         # A round finds a quarter or more of the elements at a boundary. Slower progress shows that these are not.
         hopeless = jumps.rounds > 1 and int(wrong.sum()) > at_first * 0.9**jumps.rounds + 8
         if not wrong.any() or hopeless or jumps.rounds >= _MOST_ROUNDS:
@@ -44,10 +46,22 @@ class _Jumps:
         self.rounds = 0
         self._generator = torch.Generator(expected.problem.device).manual_seed(0)
         self._smooth = [name for name, x in expected.values.items() if x.dtype in _ULPS and not is_mask(x)]
-        # A reference that strays with no nudge at all has a generator of its own.
         with suppress(Exception):
-            pairs = expected.pairs(expected.again())
-            expected.random = any(target.misfit(got) or target.wrong(got) is not None for target, got in pairs)
+            self._repeat(expected)
+
+    def _repeat(self, expected: Expected) -> None:
+        """With no nudge at all, an element may change because nothing writes it, or by a generator of its own."""
+        answers = []
+        for poison in POISONS:
+            with Fences(poison):
+                answer = expected.again()
+            answers.append([(target, got.clone()) for target, got in expected.pairs(answer)])
+        for (target, first), (_, second) in zip(*answers, strict=True):
+            unwritten = _poisoned(first, POISONS[0]) & _poisoned(second, POISONS[1])
+            if unwritten.any():
+                self.seen[target.name] = unwritten.float().masked_fill_(unwritten, math.inf)
+            strays = target.wrong(second)
+            expected.random |= strays is not None and bool((strays & ~unwritten).any())
 
     def nudge(self, expected: Expected) -> None:
         self.rounds = self.rounds + 1 if self._smooth else _MOST_ROUNDS
@@ -55,7 +69,7 @@ class _Jumps:
             nudged = {name: self._nudged(expected.values[name]) for name in self._smooth}
             for target, got in expected.pairs(expected.again({**expected.values, **nudged})):
                 if not target.misfit(got) and (moved := target.wrong(got)) is not None:
-                    jump = (target.distance(got).nan_to_num(0, 0, 0) if is_inexact(got) else moved) * moved
+                    jump = (target.distance(got).nan_to_num(0, 0, 0) if is_inexact(got) else moved.float()) * moved
                     self.seen[target.name] = torch.maximum(jump, self.seen.get(target.name, jump))
 
     def _nudged(self, values: torch.Tensor) -> torch.Tensor:
@@ -65,3 +79,7 @@ class _Jumps:
         # A zero has no smaller neighbour of its own sign.
         nudged = (whole + torch.where(values == 0, steps.abs(), steps)).view(values.dtype)
         return torch.where(values.isfinite() & nudged.isfinite(), nudged, values)
+
+
+def _poisoned(tensor: torch.Tensor, byte: int) -> torch.Tensor:
+    return (tensor.reshape(-1, 1).contiguous().view(torch.uint8) == byte).all(1).view(tensor.shape)

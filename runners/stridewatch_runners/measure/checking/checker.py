@@ -39,7 +39,7 @@ class Checked:
 class Checker:
     def __init__(self, memory: Memory, expected: Expected) -> None:
         self.problem, self.memory, self.expected = expected.problem, memory, expected
-        self.written = [name for name in memory.tensors if name in expected.written or name in self.problem.mutable]
+        self.written = [name for name in memory.tensors if name in expected.written or name in expected.scratch]
 
     def prepare(self, impl: Function, memory: Memory) -> Callable[[], Any]:
         """All that comes before a timed call and is no part of it."""

@@ -6,11 +6,12 @@ distribution is and however the elements of an output depend on each other.
 """
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 
 from stridewatch_runners.measure.checking.expected import Expected, random_state
+from stridewatch_runners.measure.checking.tolerance import rms
 from stridewatch_runners.measure.operands.problem import Answer
 from stridewatch_runners.measure.operands.tensors import Flaw
 
@@ -63,8 +64,9 @@ class _Distribution:
         self.varies, self.never_repeats = not all(same), not any(same)
         # A reference that seeds itself shows one draw, and no distribution.
         self.reseeds = not self.varies and len(states) <= 2
-        self._templates = {name: torch.stack([draw[name] for draw in draws]).nan_to_num(0, 0, 0) for name in draws[0]}
-        self._rtols = {target.name: max(target.rtol, target.relative) for target in expected.targets}
+        rtols = {target.name: max(target.rtol, target.relative) for target in expected.targets}
+        rtols[_JOINT] = 2 * max(rtols.values(), default=0)
+        self._templates = {name: _Templates([draw[name] for draw in draws], rtols[name]) for name in draws[0]}
         self._gradients = {_JOINT, *(target.name for target in expected.gradients.values())}
         elements = max((output.numel() for output in draws[0].values()), default=_POOLED)
         self.pooled = min(max(_POOLED // elements, 1), _MOST_POOLED_CALLS)
@@ -89,47 +91,54 @@ class _Distribution:
     def _beyond(self, key: tuple[str, str], side: int, value: float | None, deviations: float) -> bool:
         usual, (name, statistic) = self._samples[key], key
         edge = float((side * usual).max())
-        leeway = {_NANS: 0, _NOVEL: _LEEWAY / 10}.get(statistic, max(_LEEWAY, 2 * self._rtol(name)) * max(abs(edge), 1))
+        leeway = max(_LEEWAY, 2 * self._templates[name].rtol) * max(abs(edge), 1)
+        leeway = {_NANS: 0, _NOVEL: _LEEWAY / 10}.get(statistic, leeway)
         return value is not None and side * value > edge + leeway + deviations * float(usual.std())
-
-    def _rtol(self, name: str) -> float:
-        return self._rtols.get(name, 2 * max(self._rtols.values()))
 
     def _sample(self, draw: Callable[[], Draw]) -> dict[tuple[str, str], float]:
         totals: dict[tuple[str, str], float] = {}
         for _ in range(self.pooled):
             for name, x in draw().items():
-                if name in self._templates and x.shape == self._templates[name].shape[1:]:
-                    found = _statistics(x, self._templates[name], self._rtol(name))
-                    for statistic, value in zip(found, torch.stack(list(found.values())).tolist(), strict=True):
+                if name in self._templates and x.shape == self._templates[name].shape:
+                    for statistic, value in self._templates[name].statistics(x).items():
                         totals[name, statistic] = totals.get((name, statistic), 0) + value / self.pooled
         return totals
 
 
-def _statistics(x: torch.Tensor, templates: torch.Tensor, rtol: float) -> dict[str, torch.Tensor]:
-    """All are scaled to be about one, or less."""
-    scale = templates.square().mean().sqrt().clamp(min=1e-30)
-    nans, x, templates = x.isnan(), x.nan_to_num(0, 0, 0) / scale, templates / scale
-    near = (x - templates).abs() <= rtol * (templates.abs() + 1)
-    found = {
-        _NANS: nans,
-        "share of zeros": x.abs() <= rtol / 8,
-        "relative mean square": x.square(),
-        "relative mean": x,
-        "relative mean size": x.abs(),
-        "relative fourth moment": x.pow(4) / templates.pow(4).mean().clamp(min=1e-30),
-        _NOVEL: ~near.any(0),
-        "agreement with another draw": near,
-        "likeness to the usual output": x * templates.mean(0),
-    }
-    for kind, noise in {"values": x - templates.mean(0), "sizes": x.abs() - templates.abs().mean(0)}.items():
-        noise = noise * (noise.abs() > 2 * rtol * (x.abs() + 1))
-        found[f"spread of {kind}"] = noise.square()
-        noise = (noise - noise.mean()) / (noise.square().mean() + _LEEWAY).sqrt()
-        # Noise that rows share does not average out over them.
-        found[f"likeness of {kind} between rows"] = noise.mean(0).square() * noise.shape[0]
-        found[f"likeness of {kind} within a row"] = noise.mean(1).square() * noise.shape[1]
-    return {statistic: values.double().mean() for statistic, values in found.items()}
+class _Templates:
+    """Some of the reference's draws of one output, scaled so that each statistic is about one, or less."""
+
+    def __init__(self, draws: Sequence[torch.Tensor], rtol: float) -> None:
+        stacked = torch.stack(list(draws)).nan_to_num(0, 0, 0)
+        self.rtol, self.shape = rtol, draws[0].shape
+        self._scale = rms(stacked.abs()) or 1.0
+        self._draws = stacked / self._scale
+        self._slack = rtol * (self._draws.abs() + 1)
+        self._mean, self._size = self._draws.mean(0), self._draws.abs().mean(0)
+        self._fourth = float(self._draws.square().square().mean()) or 1.0
+
+    def statistics(self, x: torch.Tensor) -> dict[str, float]:
+        nans, x = x.isnan(), x.nan_to_num(0, 0, 0) / self._scale
+        size, near = x.abs(), ((x - self._draws).abs_() <= self._slack).sum(0, dtype=torch.uint8)
+        found = {
+            _NANS: nans,
+            "share of zeros": size <= self.rtol / 8,
+            "relative mean square": x.square(),
+            "relative mean": x,
+            "relative mean size": size,
+            "relative fourth moment": x.square().square() / self._fourth,
+            _NOVEL: near == 0,
+            "agreement with another draw": near / _TEMPLATES,
+            "likeness to the usual output": x * self._mean,
+        }
+        for kind, noise in {"values": x - self._mean, "sizes": size - self._size}.items():
+            noise = noise * (noise.abs() > 2 * self.rtol * (size + 1))
+            found[f"spread of {kind}"] = noise.square()
+            noise = (noise - noise.mean()) / (noise.square().mean() + _LEEWAY).sqrt()
+            # Noise that rows share does not average out over them.
+            found[f"likeness of {kind} between rows"] = noise.mean(0).square() * noise.shape[0]
+            found[f"likeness of {kind} within a row"] = noise.mean(1).square() * noise.shape[1]
+        return dict(zip(found, torch.stack([values.float().mean() for values in found.values()]).tolist(), strict=True))
 
 
 def _draw(expected: Expected, answer: Answer) -> Draw:
@@ -149,7 +158,7 @@ def _excerpt(x: torch.Tensor) -> torch.Tensor:
     for dim, most in (1, _MOST_COLUMNS), (0, _MOST_ELEMENTS // min(x.shape[1], _MOST_COLUMNS)):
         if x.shape[dim] > most:
             x = torch.cat([x.narrow(dim, 0, most // 2), x.narrow(dim, -(most // 2), most // 2)], dim)
-    return x.to(torch.float64, copy=True)
+    return x.to(torch.float32, copy=True)
 
 
 def _same_draw(first: Draw, second: Draw) -> bool:

@@ -60,10 +60,11 @@ class Examination:
             self.flaws += earlier.overwritten()
         del earlier
         while self.calls < _CALLS and not (self.over or self.interpreted()):
-            checked = self._call(checker, thorough=self.calls + 1 == _CALLS)
+            checked = self._call(checker, thorough=bool(self.flaws) or self.calls + 1 == _CALLS)
             self._note(checked.flaws)
-        if checker.expected.random and not (self.over or checker.problem.operator.compare):
-            self.flaws += judge_distribution(checker.expected, self._draw)
+        if checker.expected.random:
+            if not (self.over or checker.problem.operator.compare or self.impl is checker.problem.operator.reference):
+                self.flaws += judge_distribution(checker.expected, self._draw)
         elif checker.problem.device.type == "cuda" and self.contiguous and not (self.over or self.interpreted()):
             with self.watched():
                 self.flaws += check_streams(checker, self.impl, checked.host_us)

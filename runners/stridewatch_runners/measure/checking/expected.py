@@ -35,6 +35,7 @@ class Expected:
     outputs: list[Target]
     gradients: dict[str, Target]
     written: dict[str, Target]
+    scratch: set[str]
     in_place: bool
     random: bool
     returned: Any = None
@@ -108,6 +109,10 @@ def expect(problem: Problem, values: Mapping[str, torch.Tensor], usual: Expected
     in_place = all(
         any(overlap(address_range(out), address_range(x)) for x in written.values()) for out in native.outputs
     )
+    scratch = set(problem.mutable)
+    if problem.held_to_itself and (problem.backward or not in_place):
+        # What an impl leaves in its scratch may well depend on the layout, and no reference says that it is an output.
+        scratch, written = scratch | set(written), {}
     # Copied, since the reference may return a buffer that it uses again.
     native = Answer(_kept(problem, native), [output.clone() for output in native.outputs], native.gradients, copies)
     precise = native if random else _precise_answer(problem, values, native)
@@ -131,6 +136,7 @@ def expect(problem: Problem, values: Mapping[str, torch.Tensor], usual: Expected
             for name, low in native.gradients.items()
         },
         written={name: target(f"`{name}`", [name], low, precise.operands[name]) for name, low in written.items()},
+        scratch=scratch,
         in_place=in_place,
         random=random,
         returned=native.returned,

@@ -72,6 +72,13 @@ class Problem:
         self.gradients = self._add_gradients() if backward else []
         self.mutable = self._mutable()
 
+    @property
+    def held_to_itself(self) -> bool:
+        """Whether the reference is only an impl's own answer on contiguous operands."""
+        return not self.operator.time_reference and all(
+            f is self.operator.reference for f in self.operator.impls.values()
+        )
+
     def bind(self, function: Function, tensors: Mapping[str, torch.Tensor]) -> Callable[[], Any]:
         """The call to time. For a backward problem, binding runs the forward pass."""
         return self._train(function, tensors)[1] if self.backward else self.forward(function, _fresh(tensors))
