@@ -35,7 +35,8 @@ class Constants:
     def __getattr__(self, name: str) -> object:
         if name.startswith("_"):
             raise AttributeError(name)
-        return _constant(getattr(self._plan, name))
+        # Asked each time, since a launch may be both interpreted and compiled for a GPU that is not here.
+        return getattr(self._plan, name) if _RUNTIME.interpret else _constant(getattr(self._plan, name))
 
 
 def _constant(value: object) -> object:
@@ -62,7 +63,7 @@ class Launch:
     def __call__(self, *arguments: Any) -> None:
         compiled = self._compiled
         if INTERPRETED:
-            self.kernel[self._grid](*self.typed(arguments), self.plan)
+            self.kernel[self._grid](*self.typed(arguments), Constants(self.plan), **self.options)
         elif torch.cuda.current_device() != self._device:
             with torch.cuda.device(self._device):
                 self(*arguments)

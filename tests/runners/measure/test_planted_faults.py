@@ -25,7 +25,7 @@ def test_right_impls_are_never_blamed(run):
     right = {"torch", "right", "sorted", "solves", "masks", "resizes_its_output", "sees_no_token", "round_trip"}
     results = [r for r in run.results if r.case.impl in right and not r.case.op.startswith(("broken", "bad"))]
     assert len(results) > 80
-    assert [r for r in results if r.status != "ok" and r.cause not in ("undefined", "placement")] == []
+    assert [r for r in results if r.status != "ok" and r.cause not in ("undefined", "placement", "untimed")] == []
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_a_refusal_is_not_a_wrong_answer(run):
 
 
 def test_an_exception_in_every_layout_is_no_refusal(run):
-    assert layouts_with(run, "layouts", "always_raises", "crashed") == STRIDED | {"contiguous", "x=offset"}
+    assert layouts_with(run, "layouts", "always_raises", "crashed") == STRIDED - {"x=expanded"} | {"contiguous", "x=offset"}
 
 
 def test_a_death_on_invented_values_makes_a_timed_case_fragile_and_costs_no_other(run):

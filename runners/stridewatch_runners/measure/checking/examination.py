@@ -39,8 +39,8 @@ class Examination:
 
     @property
     def over(self) -> bool:
-        """Whether further calls could show nothing more."""
-        return any(flaw.far or (flaw.fault in WRONG_VALUES and not flaw.fragile) for flaw in self.flaws)
+        """Whether further calls could show nothing more, or could do harm where no fence stands."""
+        return any(flaw.fault in (*WRONG_VALUES, "out_of_bounds") and not flaw.fragile for flaw in self.flaws)
 
     @property
     def contiguous(self) -> bool:

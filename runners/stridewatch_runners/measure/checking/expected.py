@@ -123,7 +123,9 @@ def expect(problem: Problem, values: Mapping[str, torch.Tensor], usual: Expected
 
     def target(name: str, key: Sequence[int | str], low: torch.Tensor, high: torch.Tensor) -> Target:
         allowance = Allowance(dtypes, largest, _tolerance(operator.rtol, key), _tolerance(operator.atol, key))
-        return Target(name, low, high.clone(), allowance, known.get(name))
+        made = Target(name, low, high.clone(), allowance, known.get(name))
+        # A kernel may take a dtype that it was not written for, and give nonsense.
+        return Target(name, low, low, allowance, known.get(name)) if problem.held_to_itself and not made.stable else made
 
     names = ["the output"] if len(keys) == 1 else [f"output {position}" for position in range(len(keys))]
     return Expected(
@@ -181,7 +183,8 @@ def _tolerance(declared: Tolerance, keys: Sequence[int | str]) -> float | None:
 def _precise_answer(problem: Problem, values: Mapping[str, torch.Tensor], native: Answer) -> Answer:
     """The answer from wider inputs. Where the reference takes none, as a module does not, the answer without TF32."""
     if any(tensor.dtype in _HIGHER for tensor in values.values()):
-        for dtypes in (_HIGHER, {}) if problem.device.type == "cuda" else (_HIGHER,):
+        higher = {low: high for low, high in _HIGHER.items() if high == torch.float32 or not problem.held_to_itself}
+        for dtypes in (higher, {}) if problem.device.type == "cuda" else (higher,):
             with suppress(Exception):
                 wide = {
                     name: x.to(dtypes.get(x.dtype, x.dtype), memory_format=torch.contiguous_format, copy=True)
