@@ -60,7 +60,7 @@ def _answer(suite: Suite, session: Session, connection: Connection) -> protocol.
         case protocol.Describe():
             return describe_machine(session)
         case protocol.Task(action="script"):
-            return protocol.Done(script=write_script(suite, request.group, session))
+            return protocol.Done(script=write_script(suite, request.group, session.device, session.arch))
         case protocol.Task(action="compile"):
             compile_group(session, request.group)
         case protocol.Task(action="measure"):

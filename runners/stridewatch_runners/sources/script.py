@@ -12,7 +12,6 @@ from stridewatch_runners.cases.case import Group
 from stridewatch_runners.cases.sweep import resolve
 from stridewatch_runners.measure.operands.making import make_with_other
 from stridewatch_runners.measure.replay import replay
-from stridewatch_runners.measure.session import Session
 from stridewatch_runners.sources.bundle import bundle
 from stridewatch_runners.sources.suite import Suite
 
@@ -21,9 +20,9 @@ _STAND_IN = "types.SimpleNamespace(Operator=lambda name, **fields: types.SimpleN
 _INTERPRET = 'os.environ.setdefault("TRITON_INTERPRET", "1")'
 
 
-def write_script(suite: Suite, group: Group, session: Session) -> str:
+def write_script(suite: Suite, group: Group, device: torch.device, arch: int = 90) -> str:
     """The suite's own text, then the worker's own code for building, checking and timing, then the case."""
-    call, [case], device = group.call, group.cases, session.device
+    call, [case] = group.call, group.cases
     text, operator = suite.code(call.operator)
     statements, lines = ast.parse(text).body, text.split("\n")
     for node in reversed(statements):
@@ -36,7 +35,7 @@ def write_script(suite: Suite, group: Group, session: Session) -> str:
         f"geometries = {geometries}",
         f"operator, device = Operator(**vars(declared)), torch.device({str(device)!r})",
         f"problem = make_with_other(operator, operator.points[{call.point}], device, {call.backward}, {call.seed})",
-        f"replay(problem.resized({call.sizes}), {case.impl!r}, geometries, arch={session.arch})",
+        f"replay(problem.resized({call.sizes}), {case.impl!r}, geometries, arch={arch})",
     ]
     return "\n".join(
         [

@@ -19,10 +19,16 @@ def test_a_misaligned_address_leaves_every_other_result_intact():
 
 
 def test_launches_are_explained_and_rounding_is_not_blamed():
-    run = bench(SUITES / "on_gpu.py")
+    run = bench(SUITES / "on_gpu.py", filters=["op!=streams"])
     assert [(r.case, r.message) for r in run.results if r.status != "ok"] == []
     assert [launch.layout_copy for launch in pick(run, "explained", "round_trip").launches] == [True, False, True]
     assert [pick(run, "explained", impl).host_syncs for impl in ("torch", "waits")] == [0, 1]
+
+
+def test_a_kernel_must_keep_to_the_current_stream():
+    run = bench(SUITES / "on_gpu.py", filters=["streams"])
+    blamed = {result.case.impl: "wrong_stream" in result.faults for result in run.results if result.status != "checked"}
+    assert blamed == {"default_stream": True, "never_waits": True, "never_joins": True}
 
 
 def test_compiled_kernels_are_checked_and_timed_by_events():

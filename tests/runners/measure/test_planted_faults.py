@@ -97,7 +97,10 @@ def test_a_refusal_is_not_a_wrong_answer(run):
 
 
 def test_an_exception_in_every_layout_is_no_refusal(run):
-    assert layouts_with(run, "layouts", "always_raises", "crashed") == STRIDED - {"x=expanded"} | {"contiguous", "x=offset"}
+    assert layouts_with(run, "layouts", "always_raises", "crashed") == STRIDED - {"x=expanded"} | {
+        "contiguous",
+        "x=offset",
+    }
 
 
 def test_a_death_on_invented_values_makes_a_timed_case_fragile_and_costs_no_other(run):

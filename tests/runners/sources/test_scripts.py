@@ -64,7 +64,7 @@ def test_scripts_agree_with_the_sweep(tmp_path, monkeypatch):
         for pattern in cases:
             [group] = [g.only([case.impl]) for g in groups for case in g.cases if selects([pattern], case)]
             paths.append(tmp_path / f"case_{len(paths)}.py")
-            paths[-1].write_text(write_script(loaded, group, session))
+            paths[-1].write_text(write_script(loaded, group, session.device))
     lines = subprocess.check_output([sys.executable, "-c", RUN_EACH, *paths], text=True).splitlines()
     expected = wanted["planted.py"] | wanted["field_faults.py"]
     assert dict(zip(expected, [line[3:] for line in lines if line.startswith("=> ")], strict=True)) == expected

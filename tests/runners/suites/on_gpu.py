@@ -49,3 +49,40 @@ atomics = Operator(
     impls={"backwards": lambda x, dim, index, source: x.index_add(dim, index.flip(0), source.flip(0))},
     layouts=["index=expanded"],
 )
+
+OWN = torch.cuda.Stream()
+
+
+def on_the_default_stream(x):
+    out = torch.empty_like(x)
+    with torch.cuda.stream(torch.cuda.default_stream()):
+        return torch.mul(x, 2, out=out)
+
+
+def on_its_own_stream(waits, joins):
+    def impl(x):
+        out, current = torch.empty_like(x), torch.cuda.current_stream()
+        if waits:
+            OWN.wait_stream(current)
+        with torch.cuda.stream(OWN):
+            torch.mul(x, 2, out=out)
+        if joins:
+            current.wait_stream(OWN)
+        return out
+
+    return impl
+
+
+streams = Operator(
+    "streams",
+    inputs=lambda: torch.randn(512, 512),
+    reference=lambda x: 2 * x,
+    impls={
+        "default_stream": on_the_default_stream,
+        "never_waits": on_its_own_stream(waits=False, joins=True),
+        "never_joins": on_its_own_stream(waits=True, joins=False),
+        "forks_and_joins": on_its_own_stream(waits=True, joins=True),
+    },
+    layouts=["contiguous"],
+    timed=False,
+)

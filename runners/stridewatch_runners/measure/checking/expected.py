@@ -125,7 +125,9 @@ def expect(problem: Problem, values: Mapping[str, torch.Tensor], usual: Expected
         allowance = Allowance(dtypes, largest, _tolerance(operator.rtol, key), _tolerance(operator.atol, key))
         made = Target(name, low, high.clone(), allowance, known.get(name))
         # A kernel may take a dtype that it was not written for, and give nonsense.
-        return Target(name, low, low, allowance, known.get(name)) if problem.held_to_itself and not made.stable else made
+        return (
+            Target(name, low, low, allowance, known.get(name)) if problem.held_to_itself and not made.stable else made
+        )
 
     names = ["the output"] if len(keys) == 1 else [f"output {position}" for position in range(len(keys))]
     return Expected(
