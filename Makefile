@@ -2,7 +2,10 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 
-.PHONY: demo test lint
+# The tests start hundreds of processes, and each would otherwise compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test quick lint
 
 demo: .venv/installed
 	@exec $(BIN)/python examples/demo.py

@@ -1,5 +1,6 @@
 """The entry point: load the one subcommand that was asked for, and turn errors into a line."""
 
+import gc
 import importlib
 import importlib.util
 import sys
@@ -63,6 +64,7 @@ def _run(arguments: list[str]) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    gc.set_threshold(50_000)  # at the default of 700, collecting takes a quarter of the time that imports do
     try:
         _run(list(sys.argv[1:] if arguments is None else arguments))
     except StridewatchError as error:
