@@ -1,5 +1,6 @@
 """The distribution as users get it: built, installed elsewhere, and with only the extras that they asked for."""
 
+import json
 import re
 import subprocess
 import sys
@@ -14,22 +15,29 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from stridewatch.cli.registry import COMMANDS
-from tests.service_fixtures import stridewatch
 
 ROOT = Path(__file__).resolve().parents[1]
 HEAVY = ("torch", "triton", "fastapi", "sqlalchemy", "psycopg", "plotly", "jinja2")
+LACKING = {None: HEAVY, "service": HEAVY[:2], "runner": HEAVY[2:]}
 
-# Runs the command as a plain install would, where none of the heavy packages can be imported.
-PLAIN = f"""
-import sys
-sys.modules.update(dict.fromkeys({HEAVY!r}))
+# Runs commands until one fails, where some packages cannot be imported.
+COMMANDS_WITHOUT = """
+import json, sys
+lacking, commands = json.loads(sys.argv[1])
+sys.modules.update(dict.fromkeys(lacking))
 from stridewatch.cli.main import main
-main()
+for command in commands:
+    try:
+        main(command)
+    except SystemExit as stopped:
+        if stopped.code:
+            raise
 """
 
 
-def plain(*arguments):
-    return subprocess.run([sys.executable, "-c", PLAIN, *arguments], capture_output=True, text=True, check=False)
+def installed_with(extra, *commands):
+    command = [sys.executable, "-c", COMMANDS_WITHOUT, json.dumps([LACKING[extra], commands])]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
 @pytest.fixture(scope="module")
@@ -71,21 +79,23 @@ def test_every_library_that_the_source_imports_is_declared(wheel):
 
 
 def test_the_help_lists_every_command_in_a_plain_install():
-    done = plain("--help")
+    done = installed_with(None, ["--help"])
     assert done.returncode == 0
     assert all(f" {name} " in done.stdout for name in COMMANDS)
+    assert {command.extra for command in COMMANDS.values()} == set(LACKING)
 
 
-@pytest.mark.parametrize("name", COMMANDS)
-def test_every_command_loads_with_the_extra_that_it_declares(name):
-    done = stridewatch(name, "--help") if COMMANDS[name].extra else plain(name, "--help")
+@pytest.mark.parametrize("extra", LACKING)
+def test_every_command_loads_with_the_extra_that_it_declares(extra):
+    names = [name for name, command in COMMANDS.items() if command.extra == extra]
+    done = installed_with(extra, *([name, "--help"] for name in names))
     assert done.returncode == 0, done.stderr
-    assert f"stridewatch {name}" in done.stdout
+    assert [name for name in names if f"stridewatch {name}" not in done.stdout] == []
 
 
 @pytest.mark.parametrize(("arguments", "extra"), [(["serve"], "service"), (["bench", "mul"], "runner")])
 def test_a_missing_extra_is_named(arguments, extra):
-    done = plain(*arguments)
+    done = installed_with(None, arguments)
     assert done.returncode == 2
     assert done.stderr.count("\n") == 1
     assert f"stridewatch[{extra}]" in done.stderr
