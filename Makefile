@@ -1,29 +1,37 @@
 PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
+# Python compiles the modules that are used, which are a small part of torch's.
+INSTALL := $(BIN)/pip install --quiet --no-compile '$(TORCH)' --editable
 
 # The tests start hundreds of processes, and each would otherwise compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick lint
+.PHONY: demo test quick lint style
 
 demo: .venv/installed
 	@exec $(BIN)/python examples/demo.py
 
 test: lint
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile
 
-lint: .venv/installed-dev
+# The logic that needs no service, worker or compiler.
+quick: style
+	$(BIN)/pytest -q -n 2 -m 'not postgres' tests/core tests/runners/cases tests/kernels/shared/test_plans.py
+
+lint: style
+	$(BIN)/mypy
+
+style: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
 	$(BIN)/lint-imports
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet '$(TORCH)' --editable '.[service,runner,embedded]'
+	$(INSTALL) '.[service,runner,embedded]'
 	touch $@
 
 .venv/installed-dev: .venv/installed
-	$(BIN)/pip install --quiet '$(TORCH)' --editable '.[dev]'
+	$(INSTALL) '.[dev]'
 	touch $@

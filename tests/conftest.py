@@ -17,6 +17,13 @@ for name in [name for name in os.environ if name.startswith(("STRIDEWATCH_", "GI
     del os.environ[name]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"cluster", "open_folder"} & set(item.fixturenames):
+            item.add_marker("postgres")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         import torch
