@@ -41,6 +41,18 @@ def grow(url, runs):
     sql(url, "VACUUM ANALYZE")
 
 
+def repeat_last_run(url, runs):
+    """Copy the last run, with its summary and verdict, to later commits until there are this many."""
+    engine = create_engine(url)
+    with engine.begin() as connection:
+        for number in range(sql(url, "SELECT count(*) FROM runs"), runs):
+            last = connection.execute(select(RunRow.__table__).order_by(RunRow.id.desc()).limit(1)).one()
+            copied = {last.id: _copy_run(connection, last, number)}
+            for table in (Summary, VerdictRow):
+                _copy(connection, table, "run_id", copied)
+    engine.dispose()
+
+
 def _repeat(connection, start):
     later = {sha(f"main {n - EPISODE}"): sha(f"main {n}") for n in range(start - 1, start + EPISODE)}
     episode = select(RunRow.__table__).order_by(RunRow.id).offset(start - EPISODE)
@@ -66,7 +78,14 @@ def _copy_run(connection, row, number):
     header["commit"] |= {"sha": own, "parents": [parent], "time": time.isoformat()}
     connection.execute(insert(Parentage).values(project_id=row.project_id, child=own, parent=parent))
     return _insert(
-        connection, RunRow, row, uuid=run_id, sha=own, commit_time=time, header=pack(json.dumps(header).encode())
+        connection,
+        RunRow,
+        row,
+        uuid=run_id,
+        sha=own,
+        commit_time=time,
+        ordered_at=time,
+        header=pack(json.dumps(header).encode()),
     )
 
 

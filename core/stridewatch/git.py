@@ -98,3 +98,42 @@ def is_step_of(folder: Path, sha: str, ref: str) -> bool:
     """Whether a branch that contains a commit once stood at it, rather than taking it in by a merge."""
     later = git(folder, "rev-list", "--first-parent", "--parents", f"{sha}..{ref}", "--").splitlines()
     return not later or later[-1].split()[1:2] == [sha]
+
+
+def default_branch(folder: Path) -> str | None:
+    """As the clone of a folder has it from `origin`. Failing that, a usual name that it has, or its only branch."""
+    try:
+        listed = git(folder, "for-each-ref", "--format=%(refname) %(symref)", _LOCAL, _ORIGIN).splitlines()
+        own = git(folder, "branch", "--show-current")
+    except InputError:
+        return None
+    refs = dict(line.partition(" ")[::2] for line in listed)
+    if pointed := refs.pop(f"{_ORIGIN}HEAD", ""):
+        return as_label(pointed.removeprefix(_ORIGIN))
+    for place in (_ORIGIN, _LOCAL):
+        if usual := [name for name in _USUAL_DEFAULTS if place + name in refs]:
+            return usual[0]
+    # A clone that fetched one branch says nothing of the others.
+    alone = refs.keys() <= {_LOCAL + own} and not git(folder, "remote")
+    return as_label(own) if alone else None
+
+
+def remote_commit(url: str, name: str) -> tuple[str, str | None]:
+    """The commit of a branch, tag or other ref in a repository that need not be cloned, and the branch if it is one."""
+    refs: dict[str, str] = {}
+    head = None
+    for line in git(Path.cwd(), "ls-remote", "--symref", "--", url, name, f"{name}^{{}}").splitlines():
+        value, _, ref = line.partition("\t")
+        if not value.startswith("ref: "):
+            refs[ref] = value
+        elif ref == name:
+            head = value.removeprefix(f"ref: {_LOCAL}")
+    for ref, branch in (
+        (_LOCAL + name, name),
+        (f"refs/tags/{name}^{{}}", None),
+        (f"refs/tags/{name}", None),
+        (name, head),
+    ):
+        if ref in refs:
+            return refs[ref], branch
+    raise InputError(f"{url} has no branch or tag named {name}")

@@ -33,6 +33,7 @@ def _could_be(run: RunInfo, job: JobInfo) -> bool:
         and run.environment == work.environment
         and needs.device in (None, run.device.kind)
         and (needs.model is None or names_model(needs.model, run.device.model))
+        and run.shard in (None, work.shard)
         and set(run.filters) in (set(), set(work.filters))
     )
 
@@ -45,7 +46,12 @@ def _queue_command(job: JobInfo) -> str:
         ("branch", work.branch),
         ("pull-request", work.pull_request),
     ]
-    options += [("device", needs.device), ("model", needs.model), ("environment", work.environment)]
+    options += [
+        ("shard", work.shard),
+        ("device", needs.device),
+        ("model", needs.model),
+        ("environment", work.environment),
+    ]
     options += [("filter", text) for text in work.filters] + [("label", label) for label in needs.labels]
     words = [word for name, value in options if value not in (None, "default") for word in (f"--{name}", str(value))]
     return shlex.join(["stridewatch", "queue", work.suite, *words])

@@ -6,15 +6,16 @@ import typer
 from stridewatch.cli.options import JsonOption, ProjectOption, UrlOption
 from stridewatch.cli.output import from_flags, plain, print_list
 from stridewatch.client import Client
-from stridewatch.schema.alerts import AlertInfo, State, Triage
+from stridewatch.schema.alerts import AlertInfo, Decision, TriageMany
 
 command = typer.Typer()
 
-_MOVES: dict[str, tuple[State, str]] = {
+_MOST_CASES = 20
+_MOVES: dict[str, tuple[Decision, str]] = {
     "acknowledge": ("acknowledged", "Say that someone is on it."),
     "accept": ("accepted", "Make the new level the baseline."),
     "false-alarm": ("false_alarm", "Say that nothing was wrong."),
-    "fixed": ("fixed", "Close it as fixed. A run that shows the fix does this by itself."),
+    "fixed": ("fixed", "Close it as fixed. It returns if a later run still shows it."),
     "reopen": ("open", "Open it again."),
 }
 
@@ -42,15 +43,25 @@ def list_alerts(
 
 
 @command.command()
-def show(alert_id: int, as_json: JsonOption = False, project: ProjectOption = None, url: UrlOption = None) -> None:
+def show(
+    alert_id: int,
+    everything: Annotated[
+        bool, typer.Option("--all", help=f"Every case, and not only the worst {_MOST_CASES}.")
+    ] = False,
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+    url: UrlOption = None,
+) -> None:
     """Show an alert's cases and its audit trail."""
     with Client(url, project=project) as client:
-        alert = client.alert(alert_id)
+        alert = client.alert(alert_id, cases=None if everything or as_json else _MOST_CASES)
     if as_json:
         print(alert.model_dump_json())
         return
     lines = [f"Alert {alert.id}, {alert.state}: {alert.title}", f"{alert.stream.device_model}, {_commits(alert)}", ""]
     lines += [f"  {'(fixed) ' * case.fixed}{case.message}" for case in alert.cases]
+    if more := alert.case_count - len({case.series_id for case in alert.cases}):
+        lines.append(f"  and {more:,} more, which --all shows")
     lines += ["", *(f"{e.time:%Y-%m-%d %H:%M} {e.actor}: {e.state or 'note'}. {e.note or ''}" for e in alert.events)]
     print("\n".join(map(plain, lines)))
 
@@ -58,19 +69,19 @@ def show(alert_id: int, as_json: JsonOption = False, project: ProjectOption = No
 @command.command()
 def note(alert_id: int, text: str, project: ProjectOption = None, url: UrlOption = None) -> None:
     """Add a note."""
-    _mover(None)(alert_id, text, project, url)
+    _mover(None)([alert_id], text, project, url)
 
 
-def _mover(state: State | None) -> Callable[[int, str | None, str | None, str | None], None]:
+def _mover(state: Decision | None) -> Callable[[list[int], str | None, str | None, str | None], None]:
     def move(
-        alert_id: int,
+        alert_ids: Annotated[list[int], typer.Argument(metavar="ALERT...", help="One id or several.")],
         note: Annotated[str | None, typer.Option(help="Why.")] = None,
         project: ProjectOption = None,
         url: UrlOption = None,
     ) -> None:
         with Client(url, project=project) as client:
-            alert = client.triage(alert_id, from_flags(Triage, state=state, note=note))
-        print(f"Alert {alert.id} is {alert.state}.")
+            for alert in client.triage_many(from_flags(TriageMany, alerts=alert_ids, state=state, note=note)):
+                print(f"Alert {alert.id} is {alert.state}.")
 
     return move
 

@@ -23,7 +23,7 @@ def _cells(job: JobInfo) -> tuple[object, ...]:
     work = job.work
     commit = str(work.commit)[:8] if is_sha(work.commit) else work.commit or work.branch or "HEAD"
     place = f"{commit} (#{work.pull_request})" if work.pull_request else commit
-    return job.id, job.kind, job.state, work.suite, place, job.runner, job.message
+    return job.id, job.kind, job.state, f"{work.suite} {work.shard or ''}".strip(), place, job.runner, job.message
 
 
 @command.command("list")

@@ -1,7 +1,9 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from stridewatch import git
 from stridewatch.cli.options import JsonOption, ProjectOption, UrlOption
 from stridewatch.cli.output import from_flags, plain, print_list
 from stridewatch.client import Client
@@ -9,7 +11,7 @@ from stridewatch.schema.project import NewProject, ProjectChange
 
 command = typer.Typer()
 
-Branch = Annotated[str | None, typer.Option(help="The branch whose runs are history. At first, main.")]
+Branch = Annotated[str | None, typer.Option(help="The branch whose runs are history.")]
 Public = Annotated[bool | None, typer.Option("--public/--private", help="Whether anyone may read it.")]
 Repository = Annotated[str | None, typer.Option(help="The repository's web page, for links to commits.")]
 
@@ -22,11 +24,15 @@ def create(
     repository_url: Repository = None,
     url: UrlOption = None,
 ) -> None:
-    """Create a project. This needs the service's admin token."""
-    new = from_flags(NewProject, name=name, default_branch=default_branch, public=public, repository_url=repository_url)
+    """Create a project, with the default branch of the repository that you are in. This needs the admin token."""
+    found = default_branch or git.default_branch(Path.cwd())
+    new = from_flags(NewProject, name=name, default_branch=found, public=public, repository_url=repository_url)
     with Client(url) as client:
         client.create_project(new)
-    print(f"Created {name}. Next: export STRIDEWATCH_PROJECT={name}")
+    print(f"Created {name}, whose history is the branch {plain(new.default_branch)}.")
+    if not found:
+        print("No repository here says so. If it is another, run: stridewatch project set --default-branch NAME")
+    print(f"Next: export STRIDEWATCH_PROJECT={name}")
 
 
 @command.command("list")

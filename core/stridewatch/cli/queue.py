@@ -7,8 +7,11 @@ from stridewatch.cli import job_options as shared
 from stridewatch.cli.options import JsonOption, ProjectOption, UrlOption
 from stridewatch.cli.output import from_flags
 from stridewatch.client import Client
+from stridewatch.errors import InputError
+from stridewatch.git import remote_commit
 from stridewatch.repositories import is_sha
 from stridewatch.schema.fleet import NewJob
+from stridewatch.schema.run import MAX_SHARDS
 
 
 def command(
@@ -17,6 +20,10 @@ def command(
     commit: Annotated[str | None, typer.Option(help="A sha, branch or tag. Default: the repository's HEAD.")] = None,
     branch: Annotated[str | None, typer.Option(help="Default: worked out from the commit.")] = None,
     pull_request: Annotated[int | None, typer.Option(help="Its number. Its baseline is queued if missing.")] = None,
+    shards: Annotated[
+        int, typer.Option(min=1, max=MAX_SHARDS, help="Split it into this many jobs, judged as one run.")
+    ] = 1,
+    shard: Annotated[str | None, typer.Option(metavar="I/N", help="Only this one of them, as after a failure.")] = None,
     filters: shared.Filters = None,
     environment: shared.Environment = None,
     device: shared.Device = None,
@@ -30,7 +37,9 @@ def command(
     url: UrlOption = None,
 ) -> None:
     """Ask the fleet to measure a commit. Asking again while it waits changes nothing."""
-    new = from_flags(
+    if shard and shards > 1:
+        raise InputError("give --shards for all the shards, or --shard for one of them, not both")
+    wanted = from_flags(
         NewJob,
         **shared.source(suite, repo),
         commit=commit.lower() if commit and is_sha(commit.lower()) else commit,
@@ -44,11 +53,33 @@ def command(
         priority=priority,
         timeout=timeout,
     )
+    asked = [wanted]
+    if names := [shard] if shard else [f"{index + 1}/{shards}" for index in range(shards) if shards > 1]:
+        pinned = wanted.model_dump(exclude_unset=True) | _pinned(wanted)
+        asked = [from_flags(NewJob, **pinned, shard=name) for name in names]
     with Client(url, project=project) as client:
-        job, created = client.queue_job(new)
-        print(job.model_dump_json() if as_json else f"Job {job.id} is {'' if created else 'already '}{job.state}.")
+        queued = [client.queue_job(new) for new in asked]
+        for job, created in queued:
+            name = f"Job {job.id}, shard {job.work.shard}," if job.work.shard else f"Job {job.id}"
+            print(job.model_dump_json() if as_json else f"{name} is {'' if created else 'already '}{job.state}.")
         if follow:
-            shared.print_log(client, job.id, follow=True)
-            job = client.job(job.id)
-            print(shared.describe_state(job), file=sys.stderr)
-            raise typer.Exit(job.state != "done")
+            raise typer.Exit(not all([_follow(client, job.id) for job, _ in queued]))  # noqa: C419  (each is followed)
+
+
+def _pinned(job: NewJob) -> dict[str, str | None]:
+    """The commit that a job names now, so that all its shards measure the same one."""
+    if is_sha(job.commit):
+        return {}
+    name = job.commit or (f"refs/pull/{job.pull_request}/head" if job.pull_request else job.branch or "HEAD")
+    try:
+        sha, branch = remote_commit(job.repo, name)
+    except InputError as error:
+        raise InputError(f"shards need one commit, so give --commit a full sha: {error}") from None
+    return {"commit": sha, "branch": job.branch or branch}
+
+
+def _follow(client: Client, job_id: int) -> bool:
+    shared.print_log(client, job_id, follow=True)
+    job = client.job(job_id)
+    print(shared.describe_state(job), file=sys.stderr)
+    return job.state == "done"

@@ -27,6 +27,7 @@ COMMANDS = {
     "detect": Command(f"{_CORE}.detect", "Judge", "Find change points in series."),
     "tax": Command(f"{_CORE}.tax", "Judge", "What strides cost a captured program, dearest first."),
     "alerts": Command(f"{_CORE}.alerts", "Track", "List and triage alerts."),
+    "runs": Command(f"{_CORE}.runs", "Track", "List runs with who posted them, and retract one."),
     "rules": Command(f"{_CORE}.rules", "Track", "Thresholds and mutes, by case pattern."),
     "slower": Command(f"{_CORE}.slower", "Track", "What got slower since a date, tag or commit."),
     "import": Command(f"{_CORE}.import_", "Track", "Import other tools' results, or an exported project."),

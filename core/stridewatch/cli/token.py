@@ -14,7 +14,7 @@ command = typer.Typer()
 @command.command()
 def create(
     name: Annotated[str, typer.Argument(help="Who or what will use it. Audit trails show this name.")],
-    role: Annotated[str, typer.Option(help="read, runner, write or admin.")],
+    role: Annotated[str, typer.Option(help="read, pull_request, runner, write or admin.")],
     project: ProjectOption = None,
     url: UrlOption = None,
 ) -> None:

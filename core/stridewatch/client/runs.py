@@ -7,7 +7,7 @@ from uuid import UUID
 
 from stridewatch.client.transport import Transport
 from stridewatch.errors import ServiceUnreachable
-from stridewatch.schema.listing import RunInfo
+from stridewatch.schema.listing import Retract, RunInfo
 from stridewatch.schema.run import Run
 from stridewatch.schema.verdict import Verdict
 
@@ -20,10 +20,22 @@ class RunCalls(Transport):
         return self.send("POST", self.in_project("/runs"), run, repeatable=True).status_code == HTTPStatus.CREATED
 
     def runs(
-        self, *, commit: str | None = None, branch: str | None = None, suite: str | None = None
+        self,
+        *,
+        commit: str | None = None,
+        branch: str | None = None,
+        suite: str | None = None,
+        token: int | None = None,
+        include_retracted: bool = False,
     ) -> Iterator[RunInfo]:
-        """The project's runs, newest first."""
-        return self.pages(RunInfo, self.in_project("/runs"), {"commit": commit, "branch": branch, "suite": suite})
+        """The project's runs, newest first. `token` is the id of the one that posted them."""
+        search = {"commit": commit, "branch": branch, "suite": suite, "token": token}
+        return self.pages(RunInfo, self.in_project("/runs"), search | {"include_retracted": include_retracted})
+
+    def retract_run(self, run_id: UUID, reason: str | None = None) -> RunInfo:
+        """Take a run out of history. What it was the baseline of is judged again."""
+        path = self.in_project(f"/runs/{run_id}/retract")
+        return self.parse(RunInfo, self.send("POST", path, Retract(reason=reason), repeatable=True))
 
     def run(self, run_id: UUID) -> Run:
         return self.parse(Run, self.send("GET", self.in_project(f"/runs/{run_id}")))

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from uuid import UUID
 
 from stridewatch.client.transport import Transport
-from stridewatch.schema.alerts import AlertDetail, AlertInfo, State, Triage
+from stridewatch.schema.alerts import AlertDetail, AlertInfo, State, Triage, TriageMany
+from stridewatch.schema.base import Page
 from stridewatch.schema.rules import Rule, StoredRule
 from stridewatch.schema.series import Movement, SeriesHistory, SeriesInfo
 from stridewatch.schema.verdict import Verdict
@@ -15,11 +16,15 @@ class TrackingCalls(Transport):
         """Newest first. With no states, all."""
         return self.pages(AlertInfo, self.in_project("/alerts"), {"state": list(states)})
 
-    def alert(self, alert_id: int) -> AlertDetail:
-        return self.parse(AlertDetail, self.send("GET", self.in_project(f"/alerts/{alert_id}")))
+    def alert(self, alert_id: int, *, cases: int | None = None) -> AlertDetail:
+        """With all its cases, or only the worst few."""
+        return self.parse(AlertDetail, self.send("GET", self.in_project(f"/alerts/{alert_id}"), query={"cases": cases}))
 
     def triage(self, alert_id: int, triage: Triage) -> AlertDetail:
         return self.parse(AlertDetail, self.send("POST", self.in_project(f"/alerts/{alert_id}/events"), triage))
+
+    def triage_many(self, triage: TriageMany) -> list[AlertInfo]:
+        return self.parse(Page[AlertInfo], self.send("POST", self.in_project("/alerts/events"), triage)).items
 
     def rules(self) -> Iterator[StoredRule]:
         return self.pages(StoredRule, self.in_project("/rules"))

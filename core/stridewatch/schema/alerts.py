@@ -1,7 +1,7 @@
 """Alerts: findings that people track across runs."""
 
 from datetime import datetime
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 from uuid import UUID
 
 from pydantic import Field, model_validator
@@ -11,7 +11,8 @@ from stridewatch.schema.case import Case
 from stridewatch.schema.series import StreamInfo
 from stridewatch.schema.verdict import Kind
 
-State = Literal["open", "acknowledged", "accepted", "false_alarm", "fixed"]
+Decision = Literal["open", "acknowledged", "accepted", "false_alarm", "fixed"]
+State = Literal[Decision, "muted"]
 
 
 class AlertInfo(Reply):
@@ -25,6 +26,7 @@ class AlertInfo(Reply):
     stream: StreamInfo
     good_sha: str | None = Field(description="The last commit known to be free of it.")
     bad_sha: str = Field(description="The first commit known to have it.")
+    bad_time: datetime | None = Field(None, description="That commit's date, where it is known.")
     run_id: UUID = Field(description="The first run that showed it.")
     created_at: datetime
 
@@ -33,6 +35,7 @@ class AlertCase(Reply):
     series_id: int
     case: Case
     kind: Kind
+    metric: str | None = Field(None, description="What it is about, if not the median of the samples.")
     message: str
     ratio: float | None
     fixed: bool
@@ -46,14 +49,14 @@ class AlertEvent(Reply):
 
 
 class AlertDetail(AlertInfo):
-    cases: list[AlertCase]
+    cases: list[AlertCase] = Field(description="Worst first.")
     events: list[AlertEvent]
 
 
 class Triage(Request):
     """A change of state, a note, or both."""
 
-    state: State | None = None
+    state: Decision | None = None
     note: Text | None = None
 
     @model_validator(mode="after")
@@ -61,3 +64,9 @@ class Triage(Request):
         if self.state is None and not self.note:
             raise ValueError("give a `state`, a `note` or both")
         return self
+
+
+class TriageMany(Triage):
+    alerts: list[Annotated[int, Field(ge=1, lt=2**31)]] = Field(
+        min_length=1, max_length=1_000, description="Their ids."
+    )

@@ -8,10 +8,11 @@ from uuid import UUID
 
 from pydantic import Field, RootModel, model_validator
 
-from stridewatch.schema.alerts import State
+from stridewatch.schema.alerts import Decision, State
 from stridewatch.schema.base import Label, Moment, Number, Request, Sha, Text
 from stridewatch.schema.case import Case
 from stridewatch.schema.fleet import NewTrigger
+from stridewatch.schema.listing import Poster, Retraction
 from stridewatch.schema.project import NewProject
 from stridewatch.schema.rules import Rule
 from stridewatch.schema.run import PostedRun
@@ -79,6 +80,8 @@ class RunRecord(Request):
     )
     verdict: Verdict | None = Field(description="Null where it was not settled. The run is then judged again.")
     changes: list[ArchivedChange]
+    posted_by: Poster | None = None
+    retraction: Retraction | None = None
 
     @model_validator(mode="after")
     def _an_estimate_a_result(self) -> Self:
@@ -94,8 +97,11 @@ class ArchivedCase(Request):
     ratio: Number | None
     before: float | None = Field(allow_inf_nan=False)
     after: float | None = Field(allow_inf_nan=False)
-    clear_runs: Annotated[int, Field(ge=0, lt=2**30)]
+    clear_runs: Annotated[int, Field(ge=0, lt=2**30)] = Field(description="Not read: the runs say it.")
     fixed: bool
+    metric: Text = ""
+    faults: list[Label] = Field(default_factory=list, max_length=20)
+    from_history: bool | None = None
 
 
 class ArchivedEvent(Request):
@@ -119,6 +125,9 @@ class AlertRecord(Request):
     created_at: Moment
     cases: list[ArchivedCase] = Field(min_length=1)
     events: list[ArchivedEvent]
+    decision: Decision | None = None
+    bisected: bool | None = None
+    bisected_time: Moment | None = None
 
 
 class EndRecord(Request):

@@ -7,10 +7,10 @@ from uuid import UUID
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from stridewatch.repositories import check_repository, check_revision, check_suite, key_allows
+from stridewatch.repositories import check_repository, check_revision, check_suite, is_sha, key_allows
 from stridewatch.schema.base import Amount, Label, Moment, Name, Reply, Request, Sha, Text
 from stridewatch.schema.case import Case, PatternText
-from stridewatch.schema.run import PostedRun
+from stridewatch.schema.run import PostedRun, Shard
 
 MAX_LOG_CHUNK = 100_000
 MAX_LOG = 1_000_000  # characters, for each attempt
@@ -47,6 +47,13 @@ class NewJob(JobSpec):
     commit: Revision | None = Field(None, description="Default: the tip of the pull request, the branch or HEAD.")
     branch: Revision | None = None
     pull_request: Annotated[int, Field(gt=0, lt=2**31)] | None = None
+    shard: Shard | None = Field(None, description="Such as `2/4`. Queue every shard, each for the same sha.")
+
+    @model_validator(mode="after")
+    def _shards_share_a_commit(self) -> Self:
+        if self.shard and not is_sha(self.commit):
+            raise ValueError("commit: a shard needs a full sha, since a branch can move on between its jobs")
+        return self
 
 
 class NewTrigger(JobSpec):
@@ -129,6 +136,7 @@ class Work(Reply):
     branch: Revision | None = None
     pull_request: int | None = None
     filters: list[str] = Field(default_factory=list)
+    shard: str | None = None
     environment: str = "default"
     timeout: float = 3600
     base: Sha | None = Field(None, description="What a confirmation compares with, or a bisection's good commit.")
@@ -160,6 +168,7 @@ class Bisection(Reply):
 
     good: Sha | None
     bad: Sha
+    bad_time: Moment | None = Field(None, description="The date of `bad`.")
     skipped: list[Sha] = Field(default_factory=list, description="Commits between the two that gave no answer.")
     message: Text
 

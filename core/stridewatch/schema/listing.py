@@ -5,7 +5,8 @@ from uuid import UUID
 
 from pydantic import Field
 
-from stridewatch.schema.base import Reply
+from stridewatch.schema.base import Label, Moment, Reply, Request, Text
+from stridewatch.schema.project import Role
 from stridewatch.schema.run import Source
 from stridewatch.schema.verdict import VerdictStatus
 
@@ -25,6 +26,24 @@ class DeviceInfo(Reply):
     uuid: str | None
 
 
+class Poster(Reply):
+    """The token that posted a run."""
+
+    name: Label
+    role: Role
+    token_id: int | None = Field(None, description="Null in an export, which holds no tokens.")
+
+
+class Retract(Request):
+    reason: Text | None = None
+
+
+class Retraction(Reply):
+    time: Moment
+    actor: Label
+    reason: Text | None = None
+
+
 class RunInfo(Reply):
     id: UUID
     commit: CommitInfo
@@ -40,3 +59,5 @@ class RunInfo(Reply):
     received_at: datetime
     result_count: int
     status: VerdictStatus | None = Field(description="The verdict, or null until it is ready.")
+    posted_by: Poster | None = Field(None, description="Null for a run that 0.1.0 stored.")
+    retraction: Retraction | None = None

@@ -7,7 +7,7 @@ from pydantic import Field, StringConstraints
 
 from stridewatch.schema.base import Label, Reply, Request
 
-Role = Literal["read", "runner", "write", "admin"]
+Role = Literal["read", "pull_request", "runner", "write", "admin"]
 ProjectName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$")]
 WebUrl = Annotated[str, StringConstraints(pattern=r"^https?://[^\s\x00]+$", max_length=1_000)]
 

@@ -79,6 +79,6 @@ def triage(visit: Writing, alert_id: RowId) -> Response:
     found, path = get_alert(visit.session, visit.project, alert_id), f"{visit.root}/alerts/{alert_id}"
 
     def act() -> None:
-        decisions.triage(visit.session, visit.access, found, from_form(Triage, visit.viewer.form))
+        decisions.triage(visit.session, visit.access, [found], from_form(Triage, visit.viewer.form))
 
     return visit.attempt(act, lambda again: show_alert(again, alert_id), path)

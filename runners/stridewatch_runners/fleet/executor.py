@@ -15,6 +15,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from stridewatch.errors import InputError, describe_invalid
+from stridewatch.git import read_commit
 from stridewatch.runfiles import read_run, write_whole
 from stridewatch.schema.fleet import Bisection, Comparison, DeviceKind, Lease, Outcome
 from stridewatch.schema.run import PostedRun
@@ -75,6 +76,7 @@ def _measure(task: Assignment, workshop: Workshop, found: Found) -> PostedRun:
     with workshop.tree(found.commit.sha, trusted=found.trusted) as tree:
         tree.require(work.suite)
         options = [f"--device={task.device}", f"--out={path}", "--verbose", *(f"--filter={f}" for f in work.filters)]
+        options += [f"--shard={work.shard}"] if work.shard else []
         tree.run("the suite", [tree.python, "-Pm", "stridewatch", "bench", work.suite, *options], print)
     run = read_run(path)
     if any(result.status == "crashed" for result in run.results) and (trouble := _machine_trouble(task)):
@@ -100,9 +102,10 @@ def _bisect(task: Assignment, workshop: Workshop, found: Found) -> Bisection:
     from stridewatch_runners.paired.bisecting import Question, bisect
 
     work = task.lease.work
-    return bisect(
-        workshop, task.device, Question(work.suite, work.base, found.commit.sha, work.thresholds, work.symptom)
-    )
+    question = Question(work.suite, work.base, found.commit.sha, work.thresholds, work.symptom)
+    answer = bisect(workshop, task.device, question)
+    answer.bad_time = read_commit(workshop.source, answer.bad).time
+    return answer
 
 
 def _machine_trouble(task: Assignment) -> str | None:

@@ -4,29 +4,26 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from sqlalchemy import or_, select
+from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis.findings.grouping import group
 from stridewatch.cases import describe_case
-from stridewatch.patterns import parse_pattern
-from stridewatch.schema.case import Case
-from stridewatch.schema.rules import Rule
 from stridewatch.schema.verdict import Finding
 from stridewatch.units import format_value
-from stridewatch_service.alerts.actions import SERVICE, add_event, open_alert
+from stridewatch_service.alerts.actions import SERVICE, add_event
+from stridewatch_service.alerts.causes import by_cause
 from stridewatch_service.alerts.levels import is_back, is_same_step
 from stridewatch_service.alerts.models import ACTIVE, Alert, AlertCaseRow
-from stridewatch_service.database.bulk import is_among
-from stridewatch_service.rules.queries import rules_in_force
+from stridewatch_service.alerts.observations import SLOW_CALLS
+from stridewatch_service.alerts.opening import CaseValues, cases_in, open_alert, retitle, room_at
+from stridewatch_service.database.bulk import is_among, write
+from stridewatch_service.rules.queries import rules_in_force, silences
 from stridewatch_service.runs.models import RunRow
-from stridewatch_service.series.arrays import run_points
 from stridewatch_service.series.mainline import MainlineRun
 from stridewatch_service.series.placing import PlacedChange
-from stridewatch_service.series.queries import load_cases
 
 _DRIFT = 5  # runs by which a change's estimated place may move as more runs arrive
 _TOGETHER = 2  # runs within which steps of different series are taken to have one cause
-_MOST_NAMED = 3  # groups in a title
 
 
 def raise_alerts(session: Session, runs: Sequence[MainlineRun], found: Sequence[PlacedChange]) -> list[Alert]:
@@ -34,7 +31,11 @@ def raise_alerts(session: Session, runs: Sequence[MainlineRun], found: Sequence[
     if not (worse := [one for one in found if one.ratio > 1]):
         return []
     rules = rules_in_force(session, session.get_one(RunRow, runs[-1].id).project_id)
-    new = [one for one in _without_alert(session, runs, worse) if _passes(one, rules)]
+    new = [
+        one
+        for one in _without_alert(session, runs, worse)
+        if not silences(rules, one.series.case, "regression", one.ratio)
+    ]
     return [alert for cluster in _clusters(new) for alert in _raise(session, cluster)]
 
 
@@ -47,7 +48,7 @@ def _without_alert(
     in_stream = Alert.stream_id == worse[0].series.stream_id
     bearing = or_(~AlertCaseRow.fixed, is_among(Alert.run_id, index_of))
     for series_id, run_id, level, fixed in session.execute(
-        query.where(in_stream, bearing, AlertCaseRow.kind == "regression")
+        query.where(in_stream, bearing, AlertCaseRow.kind == "regression", AlertCaseRow.metric.in_(("", SLOW_CALLS)))
     ):
         had[series_id].append((index_of.get(run_id), level, fixed))
     for one in worse:
@@ -58,13 +59,6 @@ def _without_alert(
             for index, level, fixed in had[one.series.id]
         ):
             yield one
-
-
-def _passes(found: PlacedChange, rules: Sequence[Rule]) -> bool:
-    case = found.series.case
-    own = [rule for rule in rules if rule.kind in (None, "regression") and parse_pattern(rule.pattern).matches(case)]
-    thresholds = [rule.threshold for rule in own if rule.threshold]
-    return not any(rule.mute for rule in own) and found.ratio > (thresholds[-1] if thresholds else 1)
 
 
 def _clusters(found: Sequence[PlacedChange]) -> Iterator[list[PlacedChange]]:
@@ -87,52 +81,42 @@ def _clusters(found: Sequence[PlacedChange]) -> Iterator[list[PlacedChange]]:
 def _raise(session: Session, cluster: list[PlacedChange]) -> Iterator[Alert]:
     row = session.get_one(RunRow, cluster[-1].first.id)
     same_commit = select(Alert).where(Alert.run_id.in_({one.first.id for one in cluster}), Alert.kind == "regression")
+    room = room_at(session, row)
     for alert in session.scalars(same_commit.where(Alert.state.in_(ACTIVE)).limit(1)):
-        if cluster[0].change.kind == "step":
+        if cluster[0].change.kind == "step" or room < 1:
             _extend(session, alert, cluster)
             return
-    findings = [
-        Finding(kind="regression", case=one.series.case, ratio=one.ratio, position=number)
-        for number, one in enumerate(cluster)
-    ]
-    for cause in group(findings, _cases_of(session, row.id)):
+    findings = [Finding(kind="regression", case=one.series.case, position=number) for number, one in enumerate(cluster)]
+    for cause in by_cause(findings, cases_in(session, row.id), room):
         members = [cluster[finding.position or 0] for finding in cause.findings]
         first = session.get_one(RunRow, max(members, key=lambda one: one.change.index).first.id)
         last_good = min(members, key=lambda one: one.change.start).last_good
-        yield open_alert(session, first, cause.title, list(map(_case_row, members)), last_good.sha, from_history=True)
-
-
-def _cases_of(session: Session, run_id: int) -> list[Case]:
-    own = run_points(session, run_id)
-    assert own is not None
-    return load_cases(session, own.series_ids)
+        yield open_alert(session, first, cause.title, list(map(_case_values, members)), last_good.sha)
 
 
 def _extend(session: Session, alert: Alert, cluster: list[PlacedChange]) -> None:
     """A commit's large effects show at once, and its small ones only after some runs. They are one alert."""
-    for case in map(_case_row, cluster):
-        case.alert_id = alert.id
-        session.merge(case)
-    of_alert = select(AlertCaseRow.series_id, AlertCaseRow.kind).where(AlertCaseRow.alert_id == alert.id)
-    members = session.execute(of_alert).all()
-    alert.case_count = len({series_id for series_id, _ in members})
-    slower = load_cases(session, [series_id for series_id, kind in members if kind == "regression"])
-    findings = [Finding(kind="regression", case=case) for case in slower]
-    alert.title = "; ".join(cause.title for cause in group(findings, _cases_of(session, alert.run_id))[:_MOST_NAMED])
+    write(
+        session,
+        insert(AlertCaseRow).on_conflict_do_nothing(),
+        [{"alert_id": alert.id, **_case_values(one)} for one in cluster],
+    )
+    retitle(session, alert)
     add_event(session, alert, SERVICE, None, f"Later runs show the same step in {len(cluster)} more of its cases.")
 
 
-def _case_row(found: PlacedChange) -> AlertCaseRow:
+def _case_values(found: PlacedChange) -> CaseValues:
     change = found.change
-    return AlertCaseRow(
-        series_id=found.series.id,
-        kind="regression",
-        message=_sentence(found),
-        ratio=found.ratio,
-        before=change.before,
-        after=change.after,
-        fixed=any(is_back(change.before, change.after, level) for level in found.later_levels),
-    )
+    return {
+        "series_id": found.series.id,
+        "kind": "regression",
+        "message": _sentence(found),
+        "ratio": found.ratio,
+        "before": change.before,
+        "after": change.after,
+        "from_history": True,
+        "fixed": any(is_back(change.before, change.after, level) for level in found.later_levels),
+    }
 
 
 def _sentence(found: PlacedChange) -> str:

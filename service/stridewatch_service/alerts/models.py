@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
@@ -15,18 +17,28 @@ class Alert(Base):
     project_id: Mapped[int] = mapped_column(ForeignKey("projects.id"))
     stream_id: Mapped[int] = mapped_column(ForeignKey("streams.id"))
     kind: Mapped[str]
-    state: Mapped[str]
+    state: Mapped[str] = mapped_column(doc="Worked out from the runs, the rules and `decision`.")
+    decision: Mapped[str | None] = mapped_column(doc="The state that a person or a confirmation last gave it.")
+    decided_after: Mapped[int | None] = mapped_column(
+        ForeignKey("runs.id"), doc="The last run then, where the decision holds only until a later one speaks."
+    )
     title: Mapped[str]
     message: Mapped[str]
     ratio: Mapped[float | None]
     case_count: Mapped[int]
     good_sha: Mapped[str | None]
     bad_sha: Mapped[str]
+    bisected: Mapped[bool] = mapped_column(server_default="false", doc="A bisection gave the range, and not the runs.")
+    bisected_time: Mapped[datetime | None] = mapped_column(doc="The date of the commit that it found.")
     run_id: Mapped[int] = mapped_column(ForeignKey("runs.id"), index=True, doc="The first run that showed it.")
     from_history: Mapped[bool] = mapped_column(doc="Raised by a change point, not by that run's verdict.")
     created_at: Mapped[Now]
 
-    run: Mapped[RunRow] = relationship(lazy="joined", innerjoin=True)
+    run: Mapped[RunRow] = relationship(lazy="joined", innerjoin=True, foreign_keys=[run_id])
+
+    @property
+    def bad_time(self) -> datetime | None:
+        return self.run.commit_time if self.bad_sha == self.run.sha else self.bisected_time
 
 
 class AlertCaseRow(Base):
@@ -35,12 +47,15 @@ class AlertCaseRow(Base):
     alert_id: Mapped[int] = mapped_column(ForeignKey("alerts.id", ondelete="CASCADE"), primary_key=True)
     series_id: Mapped[int] = mapped_column(ForeignKey("series.id"), primary_key=True, index=True)
     kind: Mapped[str] = mapped_column(primary_key=True)
+    metric: Mapped[str] = mapped_column(primary_key=True, server_default="", doc="Empty for the median.")
     message: Mapped[str]
     ratio: Mapped[float | None]
     before: Mapped[float | None] = mapped_column(doc="A regression's old level.")
     after: Mapped[float | None]
-    clear_runs: Mapped[int] = mapped_column(default=0, doc="How many runs in a row have not shown it.")
-    fixed: Mapped[bool] = mapped_column(default=False)
+    faults: Mapped[list[str]] = mapped_column(server_default="{}", doc="Those that no earlier alert is about.")
+    from_history: Mapped[bool] = mapped_column(server_default="false", doc="A change point showed it, and no verdict.")
+    fixed: Mapped[bool]
+    ended_in: Mapped[int | None] = mapped_column(doc="The run that showed it to be over. Only history is named.")
 
 
 class AlertEventRow(Base):

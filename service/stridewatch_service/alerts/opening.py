@@ -1,109 +1,133 @@
-"""Alerts for the findings of a verdict that have none."""
+"""Alerts for the troubles that have none."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis.findings.evidence import PEERS
-from stridewatch.analysis.findings.grouping import group
-from stridewatch.schema.verdict import Finding
-from stridewatch_service.alerts.actions import SERVICE, add_event, open_alert
-from stridewatch_service.alerts.levels import is_same_step
+from stridewatch.schema.case import Case
+from stridewatch.schema.verdict import Finding, Verdict
+from stridewatch_service.alerts.actions import SERVICE, add_event
+from stridewatch_service.alerts.causes import MOST_ALERTS, by_cause
 from stridewatch_service.alerts.models import Alert, AlertCaseRow
-from stridewatch_service.alerts.tracking import LONGEST_RANGE, Judged, Tracked
-from stridewatch_service.commits.queries import descendants
-from stridewatch_service.database.bulk import is_among
+from stridewatch_service.alerts.observations import metric_of, place_of
+from stridewatch_service.alerts.queries import cases_of
+from stridewatch_service.alerts.troubles import Trouble
+from stridewatch_service.database.bulk import copy_rows
 from stridewatch_service.runs.models import RunRow
+from stridewatch_service.series.arrays import run_points
+from stridewatch_service.series.queries import load_cases
+from stridewatch_service.verdicts.queries import load_verdict
 
-# One slow change often shows as all three. The first that an impl has leads its alert, and the others join it.
-_SLOW_KINDS = ("regression", "slower_than_reference", "layout_cliff")
-
-
-def find_unreported(session: Session, judged: Judged, tracked: list[Tracked], newest: bool) -> list[Finding]:
-    """The findings that deserve an alert and have none."""
-    live = defaultdict(list)
-    for one in tracked:
-        if not one.case.fixed or one.alert.run_id == judged.row.id:
-            live[one.case.series_id, one.case.kind].append(one)
-    unreported, harmless = {}, PEERS | {judged.run.reference}
-    for key, finding in judged.shown.items():
-        if finding.fails or (finding.known and not finding.muted and finding.case.impl not in harmless):
-            same = [one for one in live[key] if _is_same(judged, finding, one)]
-            if all(judged.row.commit_time < one.alert.run.commit_time for one in same):
-                for one in same:
-                    _move_earlier(session, judged, one.alert, finding)
-            if not same:
-                unreported[key] = finding
-    if unreported:
-        # A known finding raises an alert only if it never had one, as when its mute has just expired.
-        had = select(AlertCaseRow.series_id, AlertCaseRow.kind, Alert.id).join(Alert)
-        of_these = is_among(AlertCaseRow.series_id, {series_id for series_id, _ in unreported})
-        covers = cache(lambda alert_id: _covers(session, session.get_one(Alert, alert_id), judged.row, newest))
-        for series_id, kind, alert_id in session.execute(had.where(of_these)).all():
-            if (series_id, kind) in unreported and (unreported[series_id, kind].known or covers(alert_id)):
-                del unreported[series_id, kind]
-    return list(unreported.values())
+CaseValues = Mapping[str, Any]  # the columns of an alert's case, less the alert
+_MOST_NAMED = 3  # groups in a title
 
 
-def _covers(session: Session, alert: Alert, row: RunRow, newest: bool) -> bool:
-    """Whether a run is a rerun of the alert's commit, or a late one from the range of an alert that is over."""
-    if alert.run.sha == row.sha:
-        return not (newest and alert.state == "fixed")  # at the head of the branch, that is a relapse
-    if newest or alert.state != "fixed" or alert.good_sha is None or row.commit_time > alert.run.commit_time:
-        return False
-    return row.sha in descendants(session, alert.project_id, alert.good_sha, LONGEST_RANGE)
+class AtHand(NamedTuple):
+    """A run that is in memory already, and so need not be read again."""
+
+    run_id: int
+    verdict: Verdict
+    cases: Sequence[Case]
 
 
-def _is_same(judged: Judged, finding: Finding, tracked: Tracked) -> bool:
-    if finding.kind != "regression" or tracked.alert.run.sha == judged.row.sha:
-        return True
-    case = _case_row(judged, finding)
-    return is_same_step(case.before, case.after, tracked.case.after)
+def open_alerts(
+    session: Session, troubles: Iterable[Trouble], at_hand: AtHand | None, split_from: Alert | None = None
+) -> list[Alert]:
+    """Returns those that are news. One that is split from another keeps what was decided about that."""
+    by_start = defaultdict(list)
+    for trouble in troubles:
+        by_start[trouble.start].append(trouble)
+    opened = [
+        alert for row in sorted(by_start, key=place_of) for alert in _open_at(session, row, by_start[row], at_hand)
+    ]
+    if split_from is None:
+        return list(filter(is_news, opened))
+    for alert in opened:
+        alert.state, alert.decision, alert.decided_after = (
+            split_from.state,
+            split_from.decision,
+            split_from.decided_after,
+        )
+        add_event(session, alert, SERVICE, alert.state, f"Split from alert {split_from.id}.")
+    return []
 
 
-def _move_earlier(session: Session, judged: Judged, alert: Alert, finding: Finding) -> None:
-    """A run that arrives late can show that the trouble began before the alert says."""
-    row = judged.row
-    if row.commit_time < alert.run.commit_time and not finding.known and alert.bad_sha == alert.run.sha:
-        alert.run, alert.run_id, alert.bad_sha, alert.good_sha = row, row.id, row.sha, judged.baseline_sha
-        add_event(session, alert, SERVICE, None, f"An earlier commit, {row.sha[:8]}, has it too.")
+def is_news(opened: Alert) -> bool:
+    """What is over already, or comes from imported history, is not worth a message."""
+    return opened.state == "open" and opened.run.source == "measured"
 
 
-def open_new(session: Session, judged: Judged, findings: list[Finding]) -> Iterator[Alert]:
-    if not findings:
-        return
-    leading: dict[tuple[str, str], str] = {}
-    for kind in reversed(_SLOW_KINDS):
-        leading |= {_impl(finding): kind for finding in findings if finding.kind == kind}
-    leaders, followers = [], defaultdict(list)
-    for finding in findings:
-        if finding.kind in _SLOW_KINDS and finding.kind != leading[_impl(finding)]:
-            followers[_impl(finding)].append(finding)
-        else:
-            leaders.append(finding)
-    for cause in group(leaders, [result.case for result in judged.run.results]):
-        members = list(cause.findings)
-        if cause.kind in _SLOW_KINDS:
-            for impl in dict.fromkeys(map(_impl, cause.findings)):
-                members += followers.pop(impl, [])
-        good_sha = None if all(finding.known for finding in cause.findings) else judged.baseline_sha
-        cases = [_case_row(judged, finding) for finding in members]
-        yield open_alert(session, judged.row, cause.title, cases, good_sha)
+def _open_at(session: Session, row: RunRow, troubles: list[Trouble], at_hand: AtHand | None) -> list[Alert]:
+    own, known = run_points(session, row.id), at_hand if at_hand and at_hand.run_id == row.id else None
+    verdict = known.verdict if known else load_verdict(session, row.id)
+    assert own is not None
+    assert verdict is not None
+    series_ids, by_key = own.series_ids.tolist(), {trouble.key: trouble for trouble in troubles}
+
+    def trouble_of(finding: Finding) -> Trouble | None:
+        series_id = -1 if finding.position is None else series_ids[finding.position]
+        return by_key.get((series_id, finding.kind, metric_of(finding.metric, finding.cause)))
+
+    new = {trouble: finding for finding in verdict.findings if (trouble := trouble_of(finding))}
+    origin = {id(finding): trouble for trouble, finding in new.items()}
+    opened = []
+    for cause in by_cause(
+        list(new.values()), known.cases if known else cases_in(session, row.id), room_at(session, row)
+    ):
+        members = [(origin[id(finding)], finding) for finding in cause.findings]
+        cases = [_case_values(trouble, finding) for trouble, finding in members]
+        opened.append(open_alert(session, row, cause.title, cases, members[0][0].good_sha))
+    return opened
 
 
-def _impl(finding: Finding) -> tuple[str, str]:
-    return finding.case.op, finding.case.impl
+def room_at(session: Session, row: RunRow) -> int:
+    """How many more alerts a run may open."""
+    return MOST_ALERTS - session.execute(select(func.count()).where(Alert.run_id == row.id)).scalar_one()
 
 
-def _case_row(judged: Judged, finding: Finding) -> AlertCaseRow:
-    assert finding.position is not None
-    series_id = int(judged.own.series_ids[finding.position])
-    row = AlertCaseRow(series_id=series_id, kind=finding.kind, message=finding.message, ratio=finding.ratio)
-    if finding.kind == "regression" and finding.ratio:
-        higher = judged.run.results[finding.position].direction == "higher"
-        row.after = float(judged.own.points["value"][finding.position])
-        row.before = row.after * finding.ratio if higher else row.after / finding.ratio
-    return row
+def cases_in(session: Session, run_id: int) -> list[Case]:
+    own = run_points(session, run_id)
+    assert own is not None
+    return load_cases(session, own.series_ids)
+
+
+def _case_values(trouble: Trouble, finding: Finding) -> CaseValues:
+    key = dict(zip(("series_id", "kind", "metric"), trouble.key, strict=True))
+    levels = {"ratio": finding.ratio, "before": trouble.before, "after": trouble.after}
+    return key | levels | {"message": finding.message, "faults": list(trouble.faults), "fixed": False}
+
+
+def open_alert(session: Session, run: RunRow, title: str, cases: Sequence[CaseValues], good_sha: str | None) -> Alert:
+    """The first case gives the alert its kind. Where all are over already, it is recorded as fixed."""
+    worst = max((case for case in cases if case["kind"] == cases[0]["kind"]), key=lambda case: case["ratio"] or 0)
+    alert = Alert(
+        project_id=run.project_id,
+        stream_id=run.stream_id,
+        state="fixed" if all(case["fixed"] for case in cases) else "open",
+        title=title,
+        case_count=len({case["series_id"] for case in cases}),
+        good_sha=good_sha,
+        bad_sha=run.sha,
+        run=run,
+        from_history=worst.get("from_history", False),
+        **{name: worst[name] for name in ("kind", "message", "ratio")},
+    )
+    session.add(alert)
+    session.flush()
+    copy_rows(session, AlertCaseRow.__tablename__, [{"alert_id": alert.id, **case} for case in cases])
+    add_event(session, alert, SERVICE, alert.state, f"First seen at {run.sha[:8]}.")
+    return alert
+
+
+def retitle(session: Session, alert: Alert) -> None:
+    """Describe an alert anew, after it has gained or lost cases."""
+    members = session.execute(select(AlertCaseRow.series_id, AlertCaseRow.kind).filter_by(alert_id=alert.id)).all()
+    [worst] = cases_of(session, alert).fetch(0, 1)
+    alert.kind, alert.message, alert.ratio = worst.kind, worst.message, worst.ratio
+    alert.case_count = len({series_id for series_id, _ in members})
+    leading = load_cases(session, [series_id for series_id, kind in members if kind == alert.kind])
+    findings = [Finding.model_validate({"kind": alert.kind, "case": case}) for case in leading]
+    alert.title = "; ".join(cause.title for cause in by_cause(findings, cases_in(session, alert.run_id), _MOST_NAMED))

@@ -15,12 +15,12 @@ from stridewatch_service.series.mainline import MainlineRun
 from stridewatch_service.series.queries import load_series
 
 _ACCEPTED = (
-    select(AlertCaseRow.series_id, RunRow.commit_time)
+    select(AlertCaseRow.series_id, RunRow.ordered_at)
     .select_from(Alert)
     .join(AlertCaseRow)
     .join(RunRow, RunRow.id == Alert.run_id)
     .where(Alert.stream_id == bindparam("stream"), Alert.state == "accepted", AlertCaseRow.kind == "regression")
-    .where(RunRow.commit_time > bindparam("start"), RunRow.commit_time <= bindparam("end"))
+    .where(RunRow.ordered_at > bindparam("start"), RunRow.ordered_at <= bindparam("end"))
 )
 
 
@@ -40,8 +40,10 @@ def alert_info(alert: Alert) -> AlertInfo:
 
 def cases_of(session: Session, alert: Alert) -> Listing[AlertCaseRow]:
     """Worst first."""
-    order = (AlertCaseRow.kind != alert.kind, AlertCaseRow.ratio.desc(), AlertCaseRow.series_id, AlertCaseRow.kind)
-    query = select(AlertCaseRow).where(AlertCaseRow.alert_id == alert.id).order_by(*order)
+    query = select(AlertCaseRow).where(AlertCaseRow.alert_id == alert.id)
+    query = query.order_by(
+        AlertCaseRow.kind != alert.kind, AlertCaseRow.ratio.desc(), *AlertCaseRow.__table__.primary_key
+    )
     return Listing(session, query, dict(AlertCaseRow.__table__.columns.items()))
 
 
@@ -50,18 +52,24 @@ def events_of(session: Session, alert: Alert) -> Sequence[AlertEventRow]:
     return session.scalars(query.order_by(AlertEventRow.id)).all()
 
 
-def alert_detail(session: Session, alert: Alert) -> AlertDetail:
-    rows = session.scalars(cases_of(session, alert).query).all()
-    series = load_series(session, [row.series_id for row in rows])
+def alert_detail(session: Session, alert: Alert, most_cases: int | None = None) -> AlertDetail:
+    columns = [AlertCaseRow.__table__.c[name] for name in AlertCase.model_fields if name != "case"]
+    rows = (
+        session.execute(cases_of(session, alert).query.with_only_columns(*columns).limit(most_cases)).mappings().all()
+    )
+    series = load_series(session, [row["series_id"] for row in rows])
     return AlertDetail(
         **dict(alert_info(alert)),
-        cases=[AlertCase.model_validate(vars(row) | {"case": one.case}) for row, one in zip(rows, series, strict=True)],
+        cases=[
+            AlertCase.model_validate({**row, "case": one.case, "metric": row["metric"] or None})
+            for row, one in zip(rows, series, strict=True)
+        ],
         events=[AlertEvent.model_validate(event) for event in events_of(session, alert)],
     )
 
 
 def accepted_among(session: Session, row: RunRow, history: Sequence[MainlineRun]) -> list[tuple[int, datetime]]:
     """The series whose new level was accepted, each with the time of its first commit at that level."""
-    times = [run.commit_time for run in history]
+    times = [run.ordered_at for run in history]
     rows = session.execute(_ACCEPTED, {"stream": row.stream_id, "start": min(times), "end": max(times)})
     return [(series_id, time) for series_id, time in rows]

@@ -63,4 +63,4 @@ async def renew_lease(database: DatabaseDep, request: Request, secret: Secret, p
 async def finish_job(database: DatabaseDep, access: Runner, request: Request, job_id: RowId) -> JobInfo:
     """End an attempt and store its result, both or neither. The body may be gzipped."""
     body = await read_large_body(request)
-    return await database.run(lambda s: endings.finish_job(s, access.project, job_id, parse_body(Outcome, body)))
+    return await database.run(lambda s: endings.finish_job(s, access, job_id, parse_body(Outcome, body)))

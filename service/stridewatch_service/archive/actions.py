@@ -1,5 +1,7 @@
 """Restoring the records of an export. Each returns whether it added anything, and none notifies anyone."""
 
+import re
+from datetime import UTC, datetime
 from functools import singledispatch
 from uuid import UUID
 
@@ -10,6 +12,7 @@ from sqlalchemy.orm import Session
 from stridewatch.analysis.measurements.points import summarize
 from stridewatch.cases import describe_case
 from stridewatch.schema import archive
+from stridewatch_service.alerts.actions import last_run_id
 from stridewatch_service.alerts.models import Alert, AlertCaseRow, AlertEventRow
 from stridewatch_service.database.locks import Lock, hold
 from stridewatch_service.errors import Invalid
@@ -45,7 +48,8 @@ def _rule(record: archive.RuleRecord, session: Session, project: Project) -> boo
     values = {"project_id": project.id, "rule": record.rule.model_dump(mode="json"), "created_at": record.created_at}
     if session.scalar(select(RuleRow.id).filter_by(**values).limit(1)):
         return False
-    session.add(RuleRow(**values, created_by=record.created_by))
+    lapsed = record.rule.expires is not None and record.rule.expires <= datetime.now(UTC)
+    session.add(RuleRow(**values, created_by=record.created_by, lapsed=lapsed))
     return True
 
 
@@ -60,11 +64,12 @@ def _trigger(record: archive.TriggerRecord, session: Session, project: Project) 
 
 @restore.register
 def _run(record: archive.RunRecord, session: Session, project: Project) -> bool:
-    row, created = store_run(session, project, record.run)
+    row, created = store_run(session, project, record.run, record.posted_by)
     if not created:
         return False
     hold(session, Lock.STREAM, row.stream_id)
-    row.received_at, row.mainline = record.received_at, record.mainline
+    row.received_at, row.mainline = record.received_at, record.mainline and not record.retraction
+    row.retraction = record.retraction.model_dump(mode="json") if record.retraction else None
     row.posted_digest = bytes.fromhex(record.posted_digest) if record.posted_digest else None
     points = summarize(record.run.results)
     if record.estimates:
@@ -88,20 +93,37 @@ def _alert(record: archive.AlertRecord, session: Session, project: Project) -> b
     identity = record.model_dump(include={"kind", "title", "message", "created_at"})
     if session.scalar(select(Alert.id).filter_by(stream_id=run.stream_id, **identity).limit(1)):
         return False
-    cases = {(_series_id(session, run, case.series), case.kind): case for case in record.cases}
+    cases = {(_series_id(session, run, case.series), case.kind, case.metric): case for case in record.cases}
     alert = Alert(
         project_id=project.id,
         stream_id=run.stream_id,
         run=run,
-        case_count=len({series_id for series_id, _ in cases}),
+        case_count=len({series_id for series_id, *_ in cases}),
         **record.model_dump(exclude={"record", "run_id", "cases", "events"}),
     )
+    if record.bisected is None:
+        _read_from_trail(alert, record)
+    if alert.decision == "fixed":
+        alert.decided_after = last_run_id(session, run.stream_id)
     session.add(alert)
     session.flush()
-    for (series_id, _), case in cases.items():
-        session.add(AlertCaseRow(alert_id=alert.id, series_id=series_id, **case.model_dump(exclude={"series"})))
+    for (series_id, *_), case in cases.items():
+        row = AlertCaseRow(alert_id=alert.id, series_id=series_id, **case.model_dump(exclude={"series", "clear_runs"}))
+        if case.from_history is None:
+            row.from_history = bool(re.search(r" (stepped|crept over \d+ runs) from ", case.message))
+        session.add(row)
     session.add_all(AlertEventRow(alert_id=alert.id, **event.model_dump()) for event in record.events)
     return True
+
+
+def _read_from_trail(alert: Alert, record: archive.AlertRecord) -> None:
+    """An export of 0.1.0 has these facts only in words."""
+    notes = [event.note or "" for event in record.events]
+    last_move = next((event.note or "" for event in reversed(record.events) if event.state), "")
+    alert.bisected = any(re.match(r"Job \d+ bisected it", note) for note in notes)
+    alert.decision = (
+        None if alert.state in ("open", "muted") or last_move.startswith(("Its run no", "No longer")) else alert.state
+    )
 
 
 @restore.register

@@ -31,12 +31,14 @@ def _fields(model: type[BaseModel], row: object, **others: object) -> dict[str, 
     return {name: others[name] if name in others else getattr(row, name) for name in model.model_fields}
 
 
-def _with_series(session: Session, model: type[BaseModel], rows: Iterable[Any]) -> list[dict[str, Any]]:
+def _with_series(
+    session: Session, model: type[BaseModel], rows: Iterable[Any], **others: object
+) -> list[dict[str, Any]]:
     """In an order that does not depend on the database's keys."""
     rows = list(rows)
     pairs = zip(load_series(session, [row.series_id for row in rows]), rows, strict=True)
     ordered = sorted(pairs, key=lambda pair: (pair[0].case.id, pair[0].unit, pair[0].timer, pair[1].kind))
-    return [_fields(model, row, series=_fields(archive.SeriesKey, series)) for series, row in ordered]
+    return [_fields(model, row, series=_fields(archive.SeriesKey, series), **others) for series, row in ordered]
 
 
 def _rule(session: Session, row: RuleRow) -> AnyRecord:
@@ -56,6 +58,7 @@ def _run(session: Session, row: RunRow) -> AnyRecord:
         "posted_digest": row.posted_digest.hex() if row.posted_digest else None,
         "estimates": _estimates(session, row) if row.posted_digest else None,
         "verdict": None if verdict is None or verdict.confirming else verdict,
+        "posted_by": row.posted_by and row.posted_by | {"token_id": None},
         "changes": _with_series(session, archive.ArchivedChange, changes),
     }
     return archive.RunRecord(**_fields(archive.RunRecord, row, **others))
@@ -70,7 +73,9 @@ def _alert(session: Session, alert: Alert) -> AnyRecord:
     others = {
         "record": "alert",
         "run_id": alert.run.uuid,
-        "cases": _with_series(session, archive.ArchivedCase, session.scalars(cases_of(session, alert).query)),
+        "cases": _with_series(
+            session, archive.ArchivedCase, session.scalars(cases_of(session, alert).query), clear_runs=0
+        ),
         "events": [_fields(archive.ArchivedEvent, event) for event in events_of(session, alert)],
     }
     return archive.AlertRecord(**_fields(archive.AlertRecord, alert, **others))

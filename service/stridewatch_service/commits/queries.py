@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import text
+from sqlalchemy import select, text
 from sqlalchemy.orm import Session
+
+from stridewatch_service.commits.models import Parentage
 
 # OFFSET 0 keeps each step an index look-up, whatever the planner believes of the table's size.
 _WALK = """
@@ -28,3 +30,10 @@ def ancestor_edges(session: Session, project_id: int, starts: Sequence[str], mos
 
 def descendants(session: Session, project_id: int, sha: str, most: int) -> set[str]:
     return {child for _, child in session.execute(_DOWN, {"project": project_id, "starts": [sha], "most": most})}
+
+
+def with_parents(session: Session, project_id: int, shas: Sequence[str]) -> Sequence[str]:
+    """Those of some commits whose parents are known."""
+    return session.scalars(
+        select(Parentage.child).where(Parentage.project_id == project_id, Parentage.child.in_(shas))
+    ).all()

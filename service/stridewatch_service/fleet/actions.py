@@ -16,7 +16,7 @@ from stridewatch_service.tokens.access import Access
 
 def queue_job(session: Session, access: Access, new: NewJob) -> tuple[JobInfo, bool]:
     """Returns the job, and False where the same one was in the queue already."""
-    order = order_measuring(new, new.commit, new.branch, new.pull_request)
+    order = order_measuring(new, new.commit, new.branch, new.pull_request, new.shard)
     job, created = add_job(session, access.project.id, order, access.actor)
     return job_info(job), created
 

@@ -10,7 +10,7 @@ from stridewatch.cases import describe_case
 from stridewatch.schema.fleet import Bisection, Comparison
 from stridewatch.schema.sentences import describe_paired
 from stridewatch.wording import counted
-from stridewatch_service.alerts.actions import SERVICE, add_event, move
+from stridewatch_service.alerts.actions import SERVICE, add_event, decide
 from stridewatch_service.alerts.models import ACTIVE, Alert, AlertCaseRow
 from stridewatch_service.commits.models import Parentage
 from stridewatch_service.database.locks import Lock, hold
@@ -79,13 +79,14 @@ def report_to_alert(session: Session, job: Job, alert: Alert) -> None:
         found = Bisection.model_validate(job.result["bisection"])
         if found.good:
             alert.good_sha, alert.bad_sha = found.good, found.bad
+            alert.bisected, alert.bisected_time = True, found.bad_time
         add_event(session, alert, SERVICE, None, f"Job {job.id} bisected it. {found.message}")
     else:
         cases = Comparison.model_validate(job.result["comparison"]).cases
         note = f"Job {job.id} measured it again. {job.error}"
         whole = len(cases) >= alert.case_count and all(paired.change in ("unchanged", "faster") for paired in cases)
         if whole and alert.kind == "regression" and alert.state == "open" and _same_software(session, alert):
-            move(session, alert, SERVICE, "false_alarm", note)
+            decide(session, alert, SERVICE, "false_alarm", note)
         else:
             add_event(session, alert, SERVICE, None, note)
 

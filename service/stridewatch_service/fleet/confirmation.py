@@ -35,13 +35,6 @@ def settle(session: Session, row: RunRow, origin: Origin, verdict: Verdict) -> N
     verdict.decided()
 
 
-def less_unconfirmed(verdict: Verdict) -> Verdict:
-    """What may raise an alert: nothing that hangs on a time that is being measured again."""
-    suspected = {finding.case.id for finding in _suspects(verdict)} if verdict.confirming else set()
-    held = [f for f in verdict.findings if f.fails and f.ratio and f.case.id in suspected]
-    return verdict.revised(_without(verdict.findings, held), verdict.doubts) if held else verdict
-
-
 def _suspects(verdict: Verdict) -> list[Finding]:
     """The regressions that fail the run or leave it in doubt, worst first."""
     counting = [f for f in verdict.findings if f.fails] + [doubt for doubt in verdict.doubts if not doubt.muted]

@@ -42,7 +42,9 @@ class Order:
         return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).digest()
 
 
-def order_measuring(spec: JobSpec, commit: str | None, branch: str | None, pull_request: int | None = None) -> Order:
+def order_measuring(
+    spec: JobSpec, commit: str | None, branch: str | None, pull_request: int | None = None, shard: str | None = None
+) -> Order:
     work = Work(
         suite=spec.suite,
         repo=spec.repo,
@@ -50,6 +52,7 @@ def order_measuring(spec: JobSpec, commit: str | None, branch: str | None, pull_
         branch=branch,
         pull_request=pull_request,
         filters=sorted(set(spec.filters)),
+        shard=shard,
         environment=spec.environment,
         timeout=spec.timeout,
     )

@@ -38,6 +38,13 @@ _NEXT = (
     .limit(1)
     .with_for_update(skip_locked=True)
 )
+# The lock keeps a waiting job from starting before a new run is committed. One that has started is passed over.
+_WAITING = (
+    select(Job.id)
+    .where(Job.lane == bindparam("lane"), Job.state == "queued")
+    .limit(1)
+    .with_for_update(read=True, skip_locked=True)
+)
 
 
 class TryAgain(Exception):
@@ -70,6 +77,12 @@ def enqueue(
     write(session, _ADD, job | {"delay": timedelta(seconds=delay)})
     if not delay:
         signal(session, f"job:{kind}")
+
+
+def enqueue_once(session: Session, project_id: int, kind: str, stream_id: int, delay: float) -> None:
+    """A job for a stream, unless one like it is still waiting."""
+    if session.scalar(_WAITING, {"lane": (lane := f"{kind}:{stream_id}")}) is None:
+        enqueue(session, project_id, kind, {"stream": stream_id}, lane=lane, delay=delay)
 
 
 def do_next(session: Session, kind: str, task: Task) -> bool:

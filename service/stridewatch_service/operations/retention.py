@@ -37,7 +37,10 @@ def to_thin(before: datetime) -> ColumnElement[bool]:
 
 
 def to_delete(before: datetime) -> ColumnElement[bool]:
-    """Untagged runs outside history, whose branch has had no such run since then, and to which nothing refers."""
+    """Untagged runs outside history, whose branch has had no such run since then, and to which nothing refers.
+
+    A retracted run stays, as the record of what was posted and by whom.
+    """
     later = aliased(RunRow)
     active = exists().where(
         later.project_id == RunRow.project_id,
@@ -52,7 +55,9 @@ def to_delete(before: datetime) -> ColumnElement[bool]:
         for key in table.foreign_keys
         if key.column.table is RunRow.__table__ and key.ondelete is None
     ]
-    return and_(_settled_before(before), ~RunRow.mainline, ~active, ~awaited, ~or_(*references))
+    return and_(
+        _settled_before(before), ~RunRow.mainline, RunRow.retraction.is_(None), ~active, ~awaited, ~or_(*references)
+    )
 
 
 def _settled_before(before: datetime) -> ColumnElement[bool]:

@@ -1,19 +1,30 @@
 """What people decide, and what follows from it."""
 
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from sqlalchemy import DateTime, delete, func, update
 from sqlalchemy.orm import Session
 
 from stridewatch.schema.alerts import Triage
+from stridewatch.schema.listing import Retraction
 from stridewatch.schema.project import ProjectChange
 from stridewatch.schema.rules import Rule, StoredRule
 from stridewatch_service.alerts import actions as alerts
 from stridewatch_service.alerts.models import Alert
+from stridewatch_service.database.locks import Lock, hold
+from stridewatch_service.pipeline.alerting import alert_on_settings, reconsider
 from stridewatch_service.projects.models import Project
 from stridewatch_service.projects.queries import get_in_project
 from stridewatch_service.rules.models import RuleRow
 from stridewatch_service.rules.queries import stored_rule
 from stridewatch_service.runs.actions import redraw_mainline
+from stridewatch_service.runs.models import RunRow
+from stridewatch_service.runs.shards import bound_up_with
+from stridewatch_service.series.models import Change
 from stridewatch_service.tokens.access import Access
-from stridewatch_service.verdicts.actions import rejudge_latest
+from stridewatch_service.verdicts.actions import queue_judging, rejudge_latest
+from stridewatch_service.verdicts.queries import judged_against
 from stridewatch_service.webhooks.actions import announce
 
 
@@ -21,13 +32,13 @@ def add_rule(session: Session, access: Access, rule: Rule) -> StoredRule:
     row = RuleRow(project_id=access.project.id, rule=rule.model_dump(mode="json"), created_by=access.actor)
     session.add(row)
     session.flush()
-    rejudge_latest(session, access.project.id)
+    settings_changed(session, access.project.id)
     return stored_rule(row)
 
 
 def remove_rule(session: Session, access: Access, rule_id: int) -> None:
     session.delete(get_in_project(session, access.project, RuleRow, "rule", rule_id))
-    rejudge_latest(session, access.project.id)
+    settings_changed(session, access.project.id)
 
 
 def change_project(session: Session, project: Project, change: ProjectChange) -> None:
@@ -38,8 +49,45 @@ def change_project(session: Session, project: Project, change: ProjectChange) ->
     if change.default_branch and change.default_branch != project.default_branch:
         project.default_branch = change.default_branch
         redraw_mainline(session, project)
-        rejudge_latest(session, project.id)
+        settings_changed(session, project.id)
 
 
-def triage(session: Session, access: Access, alert: Alert, wanted: Triage) -> None:
-    announce(session, alerts.triage(session, alert, access.actor, wanted))
+def end_expired_rules(session: Session) -> None:
+    due = ~RuleRow.lapsed, RuleRow.rule["expires"].astext.cast(DateTime(timezone=True)) <= func.now()
+    for project_id in set(
+        session.scalars(update(RuleRow).where(*due).values(lapsed=True).returning(RuleRow.project_id))
+    ):
+        settings_changed(session, project_id)
+
+
+def settings_changed(session: Session, project_id: int) -> None:
+    rejudge_latest(session, project_id)
+    alert_on_settings(session, project_id)
+
+
+def triage(session: Session, access: Access, chosen: Sequence[Alert], wanted: Triage) -> None:
+    for stream_id in sorted({alert.stream_id for alert in chosen}):
+        hold(session, Lock.STREAM, stream_id)
+    for alert in chosen:
+        session.refresh(alert)
+        if alerts.triage(session, alert, access.actor, wanted):
+            announce(session, [alert])
+
+
+def retract(session: Session, access: Access, row: RunRow, reason: str | None) -> None:
+    """A shard takes the joined run along, and that its shards. Doing it again changes nothing."""
+    hold(session, Lock.STREAM, row.stream_id)
+    session.refresh(row)
+    if row.retraction:
+        return
+    retraction = Retraction(time=datetime.now(UTC), actor=access.actor, reason=reason).model_dump(mode="json")
+    rows = [row, *bound_up_with(session, row)]
+    history = [one.id for one in rows if one.mainline]
+    for one in rows:
+        one.mainline, one.retraction = False, retraction
+    if history:
+        session.execute(delete(Change).where(Change.run_id.in_(history)))
+        for judged in judged_against(session, row):
+            queue_judging(session, judged)
+        rejudge_latest(session, row.project_id)
+        reconsider(session, row)

@@ -69,9 +69,9 @@ def announce_runner(session: Session, project: Project, runner_id: uuid.UUID, pr
         session.flush()
 
 
-def finish_job(session: Session, project: Project, job_id: int, outcome: Outcome) -> JobInfo:
+def finish_job(session: Session, access: Access, job_id: int, outcome: Outcome) -> JobInfo:
     """The run is stored and the job ended in one transaction. The same outcome again changes nothing."""
-    job = find_job(session, project, job_id, lock=True)
+    job = find_job(session, access.project, job_id, lock=True)
     if job.lease_token == outcome.token and job.state in ("done", "failed"):
         return job_info(job)
     require_lease(job, outcome.token)
@@ -79,7 +79,7 @@ def finish_job(session: Session, project: Project, job_id: int, outcome: Outcome
     message = outcome.message or "The runner gave no reason."
     match outcome.ending:
         case "done":
-            _accept(session, project, job, outcome)
+            _accept(session, access, job, outcome)
         case "needs_approval" if job.kind == "measure" and outcome.commit and job.expires_at is None:
             job.state, job.error, job.lease_token, job.lease_until = "held", HELD_MESSAGE, None, None
             job.payload = job.payload | {"commit": outcome.commit}
@@ -91,12 +91,12 @@ def finish_job(session: Session, project: Project, job_id: int, outcome: Outcome
     return job_info(job)
 
 
-def _accept(session: Session, project: Project, job: Job, outcome: Outcome) -> None:
+def _accept(session: Session, access: Access, job: Job, outcome: Outcome) -> None:
     work = work_of(job)
     if job.kind == "measure" and outcome.run:
         if is_sha(work.commit) and outcome.run.commit.sha != work.commit:
             raise Invalid(f"job {job.id} is for the commit {work.commit}, and the run is not")
-        job.run_id = accept_run(session, project, outcome.run)[0].id
+        job.run_id = accept_run(session, access, outcome.run)[0].id
         job.payload = job.payload | {"commit": outcome.run.commit.sha}
         end_job(session, job, "done", None)
     elif job.kind == "confirm" and outcome.comparison:

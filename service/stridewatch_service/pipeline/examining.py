@@ -1,12 +1,12 @@
 """Shortly after runs of the default branch arrive: change points, and the alerts for them."""
 
-from sqlalchemy import bindparam, exists, select
+from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
-from stridewatch_service.alerts.actions import is_news
 from stridewatch_service.alerts.from_changes import raise_alerts
+from stridewatch_service.alerts.opening import is_news
 from stridewatch_service.fleet.bisection import queue_review
-from stridewatch_service.jobs.background import Task, enqueue
+from stridewatch_service.jobs.background import Task, enqueue, enqueue_once
 from stridewatch_service.jobs.models import Job
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.series.examining import examine
@@ -18,20 +18,10 @@ EXAMINE = "examine"
 _DELAY = 2.0
 _DELAY_A_SERIES = 0.001
 _MOST_PUT_OFF = 30
-# The lock keeps a waiting job from starting before a new run is committed. One that has started is passed over.
-_WAITING = (
-    select(Job.id)
-    .where(Job.lane == bindparam("lane"), Job.state == "queued")
-    .limit(1)
-    .with_for_update(read=True, skip_locked=True)
-)
 
 
 def queue_examining(session: Session, row: RunRow) -> None:
-    lane = f"{EXAMINE}:{row.stream_id}"
-    if session.scalar(_WAITING, {"lane": lane}) is None:
-        delay = _DELAY + _DELAY_A_SERIES * row.result_count
-        enqueue(session, row.project_id, EXAMINE, {"stream": row.stream_id}, lane=lane, delay=delay)
+    enqueue_once(session, row.project_id, EXAMINE, row.stream_id, _DELAY + _DELAY_A_SERIES * row.result_count)
 
 
 def _do(session: Session, job: Job) -> None:

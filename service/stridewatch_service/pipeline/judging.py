@@ -4,40 +4,48 @@ from sqlalchemy.orm import Session
 
 from stridewatch.schema.run import PostedRun
 from stridewatch.schema.verdict import Lack, Verdict
-from stridewatch_service.alerts.from_verdicts import update_alerts
+from stridewatch_service.alerts.opening import AtHand
 from stridewatch_service.alerts.queries import accepted_among
 from stridewatch_service.database.locks import Lock, hold
+from stridewatch_service.errors import Forbidden
 from stridewatch_service.fleet.bisection import queue_review
-from stridewatch_service.fleet.confirmation import less_unconfirmed, settle
+from stridewatch_service.fleet.confirmation import settle
 from stridewatch_service.fleet.origins import find_origin
 from stridewatch_service.jobs.background import Task
 from stridewatch_service.jobs.models import Job
+from stridewatch_service.pipeline.alerting import alert_on
 from stridewatch_service.pipeline.examining import queue_examining
-from stridewatch_service.projects.models import Project
-from stridewatch_service.runs.actions import store_run
+from stridewatch_service.runs.actions import is_history, store_run
 from stridewatch_service.runs.content import PackedRun
 from stridewatch_service.runs.facts import load_summarized
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.runs.shards import joined_run
 from stridewatch_service.series.actions import enter_run
 from stridewatch_service.series.arrays import run_points
+from stridewatch_service.tokens.access import Access, Right
 from stridewatch_service.verdicts.actions import queue_judging, store_verdict
 from stridewatch_service.verdicts.baselines import outdated_by
 from stridewatch_service.verdicts.judging import judge_stored
-from stridewatch_service.webhooks.actions import announce
 
 
-def accept_run(session: Session, project: Project, run: PostedRun | PackedRun) -> tuple[RunRow, bool]:
-    row, created = store_run(session, project, run)
+def accept_run(session: Session, access: Access, run: PostedRun | PackedRun) -> tuple[RunRow, bool]:
+    project, commit = access.project, run.head.commit if isinstance(run, PackedRun) else run.commit
+    if is_history(project, commit) and not access.may(Right.WRITE_HISTORY):
+        raise Forbidden(
+            f"a token with the role pull_request cannot post a run of {project.default_branch}; "
+            "give the jobs of that branch a token with the role write"
+        )
+    row, created = store_run(session, project, run, access.poster)
     if created:
         queue_judging(session, row)
         if joined := joined_run(session, row):
-            accept_run(session, project, joined)
+            accept_run(session, access, joined)
     return row, created
 
 
 def judge_run(session: Session, row: RunRow) -> None:
     hold(session, Lock.STREAM, row.stream_id)
+    session.refresh(row)  # it may have been retracted or moved while this waited
     run, points = load_summarized(session, row)
     entered_before = run_points(session, row.id)
     own = entered_before or enter_run(session, row, run, points)
@@ -49,9 +57,7 @@ def judge_run(session: Session, row: RunRow) -> None:
     if not row.mainline:
         return
 
-    announce(
-        session, update_alerts(session, row, run, own, less_unconfirmed(verdict), again=entered_before is not None)
-    )
+    alert_on(session, row, AtHand(row.id, verdict, [result.case for result in run.results]))
     if origin and origin.at_hand and not verdict.confirming:
         queue_review(session, row)
     if entered_before is None:

@@ -14,3 +14,4 @@ class RuleRow(Base):
     rule: Mapped[dict[str, Any]]
     created_by: Mapped[str]
     created_at: Mapped[Now]
+    lapsed: Mapped[bool] = mapped_column(server_default="false", doc="It has expired, and that has been acted on.")

@@ -1,9 +1,12 @@
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
+from stridewatch.patterns import parse_pattern
 from stridewatch.schema.base import Page
+from stridewatch.schema.case import Case
 from stridewatch.schema.rules import Rule, StoredRule
 from stridewatch_service.database.paging import Paging, page_of
 from stridewatch_service.projects.models import Project
@@ -26,3 +29,10 @@ def rules_in_force(session: Session, project_id: int) -> list[Rule]:
     """Oldest first."""
     rows = session.scalars(_OF_PROJECT, {"project": project_id})
     return [stored.rule for stored in map(stored_rule, rows) if not stored.expired]
+
+
+def silences(rules: Sequence[Rule], case: Case, kind: str, ratio: float | None) -> bool:
+    """Whether a mute covers such a finding, or the last threshold for it is not passed."""
+    own = [rule for rule in rules if (rule.kind or (kind if rule.mute else "regression")) == kind]
+    own = [rule for rule in own if parse_pattern(rule.pattern).matches(case)]
+    return any(rule.mute for rule in own) or bool(own and ratio and ratio <= (own[-1].threshold or 1))

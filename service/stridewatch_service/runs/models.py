@@ -3,6 +3,7 @@ from typing import Any
 from uuid import UUID
 
 from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
+from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from stridewatch_service.database.base import Base, Key, Now
@@ -35,9 +36,9 @@ class RunRow(Base):
         Index(None, "project_id", "id"),
         Index(None, "project_id", "sha", postgresql_ops={"sha": "text_pattern_ops"}),
         Index(None, "project_id", "branch", "id"),
-        Index(None, "stream_id", "commit_time"),
+        Index(None, "stream_id", "ordered_at"),
         Index(None, "stream_id", "base_sha", postgresql_where=text("base_sha IS NOT NULL")),
-        Index("ix_runs_mainline", "stream_id", "commit_time", "id", postgresql_where=text("mainline")),
+        Index("ix_runs_mainline", "stream_id", "ordered_at", "id", postgresql_where=text("mainline")),
     )
 
     id: Mapped[Key]
@@ -48,6 +49,7 @@ class RunRow(Base):
     base_sha: Mapped[str | None]
     branch: Mapped[str | None]
     commit_time: Mapped[datetime]
+    ordered_at: Mapped[datetime] = mapped_column(doc="The commit's time, moved so that it follows its ancestors'.")
     dirty: Mapped[bool]
     subject: Mapped[str | None]
     tags: Mapped[list[str]]
@@ -66,6 +68,10 @@ class RunRow(Base):
     status: Mapped[str | None] = mapped_column(doc="The verdict's, or null while the run waits to be judged.")
     header: Mapped[bytes] = mapped_column(deferred=True, deferred_raiseload=True, doc="Packed JSON, less the results.")
     posted_digest: Mapped[bytes | None] = mapped_column(doc="Set when raw samples are thinned: the run as it was.")
+    posted_by: Mapped[dict[str, Any] | None] = mapped_column(JSONB(none_as_null=True), doc="A `Poster`.")
+    retraction: Mapped[dict[str, Any] | None] = mapped_column(
+        JSONB(none_as_null=True), doc="A `Retraction`. Such a run is kept, and counts for nothing."
+    )
 
     stream: Mapped[Stream] = relationship(lazy="joined", innerjoin=True)
 

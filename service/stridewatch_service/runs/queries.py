@@ -1,7 +1,8 @@
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 from uuid import UUID
 
+from pydantic import Field
 from sqlalchemy import Select, bindparam, or_, select
 from sqlalchemy.orm import Session, contains_eager
 
@@ -34,6 +35,8 @@ class RunSearch:
     suite: str | None = None
     model: str | None = None
     status: str | None = None
+    token: Annotated[int, Field(ge=1, lt=2**31)] | None = None  # the id of the one that posted it
+    include_retracted: bool = False
 
 
 def get_run(session: Session, project: Project, run_id: UUID) -> RunRow:
@@ -53,6 +56,7 @@ def _of_project(project: Project, search: RunSearch) -> Select[RunRow]:
         Stream.suite: search.suite,
         Stream.device_model: search.model,
         RunRow.status: search.status,
+        RunRow.posted_by["token_id"].as_integer(): search.token,
     }
     query = select(RunRow).join(Stream).options(contains_eager(RunRow.stream)).where(RunRow.project_id == project.id)
     return query.where(*(column == value for column, value in wanted.items() if value))
@@ -60,6 +64,8 @@ def _of_project(project: Project, search: RunSearch) -> Select[RunRow]:
 
 def list_runs(session: Session, project: Project, search: RunSearch, paging: Paging) -> Page[RunInfo]:
     query = _of_project(project, search)
+    if not search.include_retracted:
+        query = query.where(RunRow.retraction.is_(None))
     if search.commit:
         query = query.where(RunRow.sha.startswith(search.commit.lower(), autoescape=True))
     return page_of(session, query, RunRow.id, paging, run_info)

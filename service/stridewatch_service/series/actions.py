@@ -13,8 +13,10 @@ from stridewatch.analysis.measurements.points import Points, summarize
 from stridewatch.schema.run import Result, Run
 from stridewatch_service.database.bulk import copy_rows, fetch_binary, write
 from stridewatch_service.runs.models import RunRow
+from stridewatch_service.series import mainline
 from stridewatch_service.series.arrays import ID, RunPoints
 from stridewatch_service.series.models import Roster, Series, Summary
+from stridewatch_service.series.ordering import place_run
 
 _ADD_SUMMARY = insert(Summary)
 _ROSTER = select(Roster).where(Roster.stream_id == bindparam("stream"), Roster.digest == bindparam("digest"))
@@ -28,6 +30,9 @@ def enter_run(session: Session, row: RunRow, run: Run, points: Points | None = N
     """Store a run's summary, making any series that is new. Hold the stream's lock."""
     points = summarize(run.results) if points is None else points
     roster = _roster(session, row.stream_id, run)
+    place_run(session, row)
+    if row.mainline and roster.id not in [last.roster_id for last in mainline.newest(session, row.stream_id, 1)]:
+        _correct_directions(session, row.stream_id, run, roster)
     summary = {"roster_id": roster.id, "points": points.tobytes(), "of_copy": share_of_copy(run, points).tobytes()}
     write(session, _ADD_SUMMARY, summary | {"run_id": row.id, "examined": not row.mainline})
     return RunPoints(np.frombuffer(roster.series_ids, ID), points, roster.id)
@@ -47,21 +52,20 @@ def _roster(session: Session, stream_id: int, run: Run) -> Roster:
 
 def _series_ids(session: Session, stream_id: int, run: Run) -> list[int]:
     results = {series_digest(r.case.id, r.canonical_unit, r.timer or run.timer): r for r in run.results}
-    query = "SELECT digest, {} FROM series WHERE stream_id = %s"
-    directions = dict(fetch_binary(session, query.format("better"), stream_id))
-    new = [
-        _series_values(stream_id, key, result, run.timer) for key, result in results.items() if key not in directions
-    ]
-    copy_rows(session, Series.__tablename__, new)
-    ids = dict(fetch_binary(session, query.format("id"), stream_id))
-    turned = [
-        {"id": ids[key], "better": result.direction}
-        for key, result in results.items()
-        if directions.get(key, result.direction) != result.direction
-    ]
-    if turned:
-        session.execute(update(Series), turned)
+    query = "SELECT digest, id FROM series WHERE stream_id = %s"
+    ids = dict(fetch_binary(session, query, stream_id))
+    if new := [_series_values(stream_id, key, result, run.timer) for key, result in results.items() if key not in ids]:
+        copy_rows(session, Series.__tablename__, new)
+        ids = dict(fetch_binary(session, query, stream_id))
     return [ids[key] for key in results]
+
+
+def _correct_directions(session: Session, stream_id: int, run: Run, roster: Roster) -> None:
+    """The default branch says which way is better."""
+    stored = dict(fetch_binary(session, "SELECT id, better FROM series WHERE stream_id = %s", stream_id))
+    series = zip(np.frombuffer(roster.series_ids, ID).tolist(), run.results, strict=True)
+    if turned := [{"id": key, "better": result.direction} for key, result in series if stored[key] != result.direction]:
+        session.execute(update(Series), turned)
 
 
 def _series_values(stream_id: int, digest: bytes, result: Result, timer: str) -> dict[str, object]:

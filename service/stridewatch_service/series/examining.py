@@ -31,11 +31,11 @@ _EDGE = 30  # runs at the start of a window that has been cut, where a change is
 
 def examine(session: Session, stream_id: int) -> tuple[list[MainlineRun], list[PlacedChange]]:
     """The runs that were examined, oldest first, and their changes, which it stores under the stream's lock."""
-    unexamined = select(RunRow.id, RunRow.commit_time).join(Summary)
-    new = session.execute(unexamined.where(RunRow.stream_id == stream_id, ~Summary.examined)).all()
+    unexamined = select(RunRow.id, RunRow.ordered_at).join(Summary)
+    new = session.execute(unexamined.where(RunRow.stream_id == stream_id, RunRow.mainline, ~Summary.examined)).all()
     if not new:
         return [], []
-    since_oldest = (RunRow.stream_id == stream_id, RunRow.mainline, RunRow.commit_time >= min(run[1] for run in new))
+    since_oldest = (RunRow.stream_id == stream_id, RunRow.mainline, RunRow.ordered_at >= min(run[1] for run in new))
     wanted = _CONTEXT + session.execute(select(func.count()).where(*since_oldest)).scalar_one()
     depth = min(wanted, _MOST_RUNS)
     runs = mainline.newest(session, stream_id, depth)[::-1]
@@ -87,3 +87,9 @@ def _replace_changes(session: Session, runs: list[MainlineRun], found: list[Plac
         for one in found
     }
     copy_rows(session, Change.__tablename__, list(rows.values()))
+
+
+def examine_again(session: Session, stream_id: int) -> None:
+    """Have the next examination look at the stream, though it has no new run. Hold the stream's lock."""
+    newest = [run.id for run in mainline.newest(session, stream_id, 1)]
+    session.execute(update(Summary).where(is_among(Summary.run_id, newest)).values(examined=False))

@@ -17,8 +17,8 @@ _Run = aliased(RunRow)
 
 
 def _newest(*conditions: ColumnElement[bool]) -> ScalarSelect[int]:
-    query = select(_Run.id).where(_Run.stream_id == Stream.id, *conditions)
-    return query.order_by(_Run.commit_time.desc(), _Run.id.desc()).limit(1).correlate(Stream).scalar_subquery()
+    query = select(_Run.id).where(_Run.stream_id == Stream.id, _Run.retraction.is_(None), *conditions)
+    return query.order_by(_Run.ordered_at.desc(), _Run.id.desc()).limit(1).correlate(Stream).scalar_subquery()
 
 
 def latest_runs(session: Session, project: Project, branch: str = "") -> Sequence[RunRow]:
@@ -35,13 +35,13 @@ def latest_runs(session: Session, project: Project, branch: str = "") -> Sequenc
     choices = [_newest(on_branch, judged, whole), _newest(on_branch, judged), _newest(on_branch)]
     chosen = select(func.coalesce(*choices, None if branch else _newest())).where(Stream.project_id == project.id)
     ids = session.scalars(chosen).all()
-    query = select(RunRow).where(RunRow.id.in_(ids)).order_by(RunRow.commit_time.desc(), RunRow.id.desc())
+    query = select(RunRow).where(RunRow.id.in_(ids)).order_by(RunRow.ordered_at.desc(), RunRow.id.desc())
     return session.scalars(query).all()
 
 
 def latest_run_with(session: Session, series: SeriesInfo) -> RunRow | None:
     """For a series that the default branch has never run."""
-    recent = select(RunRow.id).where(RunRow.stream_id == series.stream_id).order_by(RunRow.commit_time.desc())
+    recent = select(RunRow.id).where(RunRow.stream_id == series.stream_id).order_by(RunRow.ordered_at.desc())
     ids = session.scalars(recent.limit(_SEARCHED_RUNS)).all()
     statuses = series_points(session, ids, series.id)["status"]
     found = next((key for key, status in zip(ids, statuses, strict=True) if status != ABSENT), None)

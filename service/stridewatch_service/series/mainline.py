@@ -1,4 +1,4 @@
-"""The runs of the default branch that have entered history, by commit time."""
+"""The runs of the default branch that have entered history, in the order of their commits."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -23,6 +23,7 @@ class MainlineRun(NamedTuple):
     sha: str
     branch: str | None
     commit_time: datetime
+    ordered_at: datetime
     card: str | None
     software: dict[str, str]
     filters: list[str]
@@ -44,7 +45,7 @@ def machine_of(session: Session, stream_id: int, runs: Sequence[MainlineRun]) ->
 
 _SUMMARIZED = select(*(getattr(RunRow, name) for name in MainlineRun._fields[:-1]), Summary.roster_id).join(Summary)
 _ENTERED = _SUMMARIZED.where(RunRow.stream_id == bindparam("stream"), RunRow.mainline)
-NEWEST = _ENTERED.order_by(RunRow.commit_time.desc(), RunRow.id.desc()).limit(bindparam("most"))
+NEWEST = _ENTERED.order_by(RunRow.ordered_at.desc(), RunRow.id.desc()).limit(bindparam("most"))
 
 
 def fetch(session: Session, query: Select[Any], stream_id: int, most: int, **values: object) -> list[MainlineRun]:
@@ -66,6 +67,6 @@ def as_history(session: Session, run_id: int) -> MainlineRun | None:
 
 
 def oldest(session: Session, stream_id: int, *conditions: ColumnElement[bool]) -> MainlineRun | None:
-    query = _ENTERED.where(*conditions).order_by(RunRow.commit_time, RunRow.id).limit(1)
+    query = _ENTERED.where(*conditions).order_by(RunRow.ordered_at, RunRow.id).limit(1)
     row = session.execute(query, {"stream": stream_id}).first()
     return MainlineRun._make(row) if row else None

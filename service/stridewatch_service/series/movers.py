@@ -35,7 +35,7 @@ def resolve_since(session: Session, project: Project, since: str) -> datetime:
     if re.fullmatch(r"[0-9a-f]{7,64}", since):
         names = or_(names, RunRow.sha.startswith(since))
     moment = parse_moment(since) or session.scalar(
-        select(func.max(RunRow.commit_time)).where(RunRow.project_id == project.id, names)
+        select(func.max(RunRow.ordered_at)).where(RunRow.project_id == project.id, names)
     )
     if moment is None:
         raise NotFound(f"{since[:100]!r} is no date or span, and no run has it as its tag or commit")
@@ -54,7 +54,7 @@ def _span(session: Session, stream_id: int, since: datetime) -> Span | None:
     """From the last whole run up to then, or the first one after, to the newest."""
     for kept in ([func.cardinality(RunRow.filters) == 0], []):
         if heads := mainline.newest(session, stream_id, 1, *kept):
-            earlier = mainline.newest(session, stream_id, 1, RunRow.commit_time <= since, *kept)
+            earlier = mainline.newest(session, stream_id, 1, RunRow.ordered_at <= since, *kept)
             base = earlier[0] if earlier else mainline.oldest(session, stream_id, *kept)
             return Span(stream_id, base, heads[0]) if base and base.id != heads[0].id else None
     return None

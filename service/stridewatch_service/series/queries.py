@@ -94,7 +94,7 @@ def series_history(
     conditions = []
     if before:
         end = get_run(session, project, before)
-        conditions.append(tuple_(RunRow.commit_time, RunRow.id) < (end.commit_time, end.id))
+        conditions.append(tuple_(RunRow.ordered_at, RunRow.id) < (end.ordered_at, end.id))
     found = mainline.newest(session, series.stream_id, most + 1, *conditions)
     window = found[:most][::-1]
     points = series_points(session, [run.id for run in window], series.id)

@@ -7,6 +7,7 @@ from fastapi import Request
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
+from stridewatch.schema.listing import Poster
 from stridewatch_service.errors import Forbidden, NotFound, Unauthenticated
 from stridewatch_service.projects.models import Project
 from stridewatch_service.tokens.actions import digest_of
@@ -22,8 +23,9 @@ _PROJECT = select(Project).where(Project.name == bindparam("name"))
 class Right(Enum):
     """Each right, with the roles that have it."""
 
-    READ = ("read", "runner", "write", "admin")
-    POST_RUNS = ("runner", "write", "admin")
+    READ = ("read", "pull_request", "runner", "write", "admin")
+    POST_RUNS = ("pull_request", "runner", "write", "admin")
+    WRITE_HISTORY = ("runner", "write", "admin")
     LEASE = ("runner", "admin")
     WRITE = ("write", "admin")
     ADMINISTER = ("admin",)
@@ -39,6 +41,10 @@ class Access:
     @property
     def actor(self) -> str:
         return self.token.name if self.token else "anonymous"
+
+    @property
+    def poster(self) -> Poster | None:
+        return Poster.model_validate(vars(self.token) | {"token_id": self.token.id}) if self.token else None
 
     def may(self, right: Right) -> bool:
         return self.token.role in right.value if self.token else right is Right.READ and self.project.public

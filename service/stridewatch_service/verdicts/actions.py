@@ -38,7 +38,9 @@ def rejudge_latest(session: Session, project_id: int) -> None:
     That is for the branches with recent runs, and for less recent ones whose last run did not pass.
     """
     newest = select(RunRow.sha, RunRow.status, RunRow.stream_id, RunRow.branch, RunRow.pull_request)
-    rows = session.execute(newest.where(RunRow.project_id == project_id).order_by(RunRow.id.desc()).limit(_OLDER_RUNS))
+    rows = session.execute(
+        newest.filter_by(project_id=project_id, retraction=None).order_by(RunRow.id.desc()).limit(_OLDER_RUNS)
+    )
     latest: dict[object, tuple[int, str]] = {}
     troubled = set()
     for age, (sha, status, *line) in enumerate(rows):

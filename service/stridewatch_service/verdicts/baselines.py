@@ -26,13 +26,13 @@ _MOST_REJUDGED = 50
 _AT_ANY = RunRow.sha == any_(bindparam("shas", type_=ARRAY(Text)))
 _AT_COMMITS = mainline.NEWEST.where(RunRow.project_id == bindparam("project"), _AT_ANY)
 _BEFORE = mainline.NEWEST.where(
-    RunRow.sha != bindparam("sha"), tuple_(RunRow.commit_time, RunRow.id) < tuple_(bindparam("time"), bindparam("run"))
+    RunRow.sha != bindparam("sha"), tuple_(RunRow.ordered_at, RunRow.id) < tuple_(bindparam("time"), bindparam("run"))
 )
 _DESCENDS = or_(_AT_ANY, RunRow.base_sha == bindparam("sha"))
 _ANY_LATER = select(
     exists().where(
         RunRow.stream_id == bindparam("stream"),
-        or_(_DESCENDS, RunRow.commit_time > bindparam("time")),
+        or_(_DESCENDS, RunRow.ordered_at > bindparam("time")),
         RunRow.id != bindparam("run"),
         VerdictRow.run_id == RunRow.id,
     )
@@ -65,11 +65,11 @@ def find_lineage(session: Session, row: RunRow, stream_id: int) -> Lineage | Non
             break
     if runs:
         # Past the end of what is known of the graph, older runs of the branch still tell the noise.
-        oldest = min(row.commit_time, *(run.commit_time for run in runs))
+        oldest = min(row.ordered_at, *(run.ordered_at for run in runs))
         runs += _by_time(session, row, stream_id, HISTORY_RUNS - len(runs), oldest, 0)
         return Lineage(_nearest_with(covering, runs), _relation(row, runs[0], edges))
     # A run that names its parents may share their second with its children, so a tie says nothing of order.
-    runs = _by_time(session, row, stream_id, HISTORY_RUNS, row.commit_time, 0 if edges and row.mainline else row.id)
+    runs = _by_time(session, row, stream_id, HISTORY_RUNS, row.ordered_at, 0 if edges and row.mainline else row.id)
     return Lineage(runs, "by_time") if runs else None
 
 
@@ -77,21 +77,21 @@ def outdated_by(session: Session, row: RunRow) -> list[RunRow]:
     """The judged runs for which this run of the default branch, arriving late, is a better baseline."""
     below = [row.sha, *descendants(session, row.project_id, row.sha, _DESCENDANTS)]
     commits = {"shas": below, "sha": row.sha}
-    if not session.scalar(_ANY_LATER, commits | {"stream": row.stream_id, "time": row.commit_time, "run": row.id}):
+    if not session.scalar(_ANY_LATER, commits | {"stream": row.stream_id, "time": row.ordered_at, "run": row.id}):
         return []  # as for every run that arrives in order
     baseline = aliased(RunRow)
-    older_baseline = or_(baseline.id.is_(None), baseline.commit_time <= row.commit_time)
+    older_baseline = or_(baseline.id.is_(None), baseline.ordered_at <= row.ordered_at)
     others = or_(RunRow.sha != row.sha, RunRow.dirty, RunRow.base_sha == row.sha)
     judged = (
         select(RunRow)
         .join(VerdictRow, VerdictRow.run_id == RunRow.id)
         .outerjoin(baseline, baseline.id == VerdictRow.baseline_id)
         .where(RunRow.stream_id == row.stream_id, RunRow.id != row.id, others)
-        .order_by(RunRow.commit_time, RunRow.id)
+        .order_by(RunRow.ordered_at, RunRow.id)
         .limit(_MOST_REJUDGED)
     )
     skipped_it = or_(~VerdictRow.by_ancestry, and_(baseline.sha.not_in(below), older_baseline))
-    guessed = and_(~VerdictRow.by_ancestry, RunRow.commit_time > row.commit_time, older_baseline)
+    guessed = and_(~VerdictRow.by_ancestry, RunRow.ordered_at > row.ordered_at, older_baseline)
     found = [*session.scalars(judged.where(_DESCENDS, skipped_it), commits), *session.scalars(judged.where(guessed))]
     return list(dict.fromkeys(found))
 
@@ -106,7 +106,7 @@ def _ancestors_runs(session: Session, row: RunRow, stream_id: int, edges: list[t
         own = RunRow.project_id == row.project_id, RunRow.branch == row.branch, ~RunRow.mainline, RunRow.shard.is_(None)
         merged = set(session.scalars(select(RunRow.sha).where(*own, RunRow.sha.in_(later))))
         runs = [run for run in runs if run.sha not in merged]
-    order = nearest_first(edges, {run.sha: run.commit_time.timestamp() for run in runs})
+    order = nearest_first(edges, {run.sha: run.ordered_at.timestamp() for run in runs})
     rank = {sha: position for position, sha in enumerate(order)}
     return sorted(runs, key=lambda run: (rank[run.sha], -run.id))
 

@@ -27,11 +27,12 @@ def runs_named(session: Session, project: Project, name: str) -> list[RunRow]:
     names: ColumnElement[bool] = or_(RunRow.branch == name, RunRow.tags.contains([name]))
     if len(name) >= 7:
         names = or_(names, RunRow.sha.startswith(name.lower(), autoescape=True))
+    names &= RunRow.retraction.is_(None)
     with contextlib.suppress(ValueError):
         names = RunRow.uuid == UUID(name)
     query = select(RunRow).where(RunRow.project_id == project.id, names)
     rows = session.scalars(
-        query.order_by(RunRow.dirty, RunRow.commit_time.desc(), RunRow.id.desc()).limit(_CANDIDATES)
+        query.order_by(RunRow.dirty, RunRow.ordered_at.desc(), RunRow.id.desc()).limit(_CANDIDATES)
     ).all()
     if not rows:
         raise NotFound(f"project {project.name} has no run with the id, commit, branch or tag {name[:100]!r}")

@@ -29,7 +29,7 @@ def load_baseline(session: Session, lineage: Lineage, run: Run, own: RunPoints, 
     runs = lineage.runs[::-1]
     since = np.zeros(len(own.series_ids), np.intp)
     for series_id, start in accepted:
-        first = next(index for index, each in enumerate(runs) if each.commit_time >= start)
+        first = next(index for index, each in enumerate(runs) if each.ordered_at >= start)
         since[(own.series_ids == series_id) & (since < first)] = first
     points = load_points(session, runs, own.series_ids, own.roster_id)
     return Baseline(

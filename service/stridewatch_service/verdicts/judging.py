@@ -51,7 +51,12 @@ def _misfiled(session: Session, row: RunRow, verdict: Verdict) -> Lack | None:
     placed = baseline is not None and baseline.relation != "by_time"
     if row.mainline or (baseline and placed and fork in (None, baseline.sha)):
         return None
-    clean = RunRow.project_id == row.project_id, ~RunRow.dirty, RunRow.pull_request.is_(None)
+    clean = (
+        RunRow.project_id == row.project_id,
+        ~RunRow.dirty,
+        RunRow.pull_request.is_(None),
+        RunRow.retraction.is_(None),
+    )
     query = select(RunRow.sha, RunRow.branch, RunRow.mainline).where(*clean).order_by(RunRow.id.desc())
     runs = session.execute(query.where(RunRow.sha == fork)).all() if fork else []
     if not runs and not placed:

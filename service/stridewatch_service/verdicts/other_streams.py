@@ -48,7 +48,7 @@ def with_other_streams(
     # A stream's history of a case counts until the run's own stream takes the case over.
     taken_over = np.full(len(run.results), np.inf)
     if lineage:
-        times = np.array([each.commit_time.timestamp() for each in reversed(lineage.runs)])
+        times = np.array([each.ordered_at.timestamp() for each in reversed(lineage.runs)])
         taken_over = np.where(seen.any(axis=0), times[seen.argmax(axis=0)], np.inf)
     for match in alike[:_MOST_STREAMS]:
         if found := find_lineage(session, row, match.stream.id):
@@ -95,7 +95,7 @@ def _followed(
 ) -> Baseline | None:
     """The baseline with another suite's runs put before its own. `taken_over` moves back to the first of them."""
     runs, points = lineage.runs[::-1], _points(session, match, lineage, len(run.results))
-    times = np.array([each.commit_time.timestamp() for each in runs])
+    times = np.array([each.ordered_at.timestamp() for each in runs])
     points[times[:, None] >= taken_over] = absent_points(1)
     seen = points["status"] != ABSENT
     if not len(rows := np.flatnonzero(seen.any(axis=1))):

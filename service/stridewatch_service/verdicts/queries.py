@@ -44,14 +44,14 @@ _READY = """
 """
 
 
-def _stored(session: Session, run_id: int) -> bytes | None:
+def stored_verdict_json(session: Session, run_id: int) -> bytes | None:
     rows = fetch_binary(session, "SELECT data FROM verdicts WHERE run_id = %s", run_id)
     return unpack(rows[0][0]) if rows else None
 
 
 def load_verdict(session: Session, run_id: int) -> Verdict | None:
     """A run's last verdict, even while it waits to be judged again."""
-    data = _stored(session, run_id)
+    data = stored_verdict_json(session, run_id)
     return _parsed(data) if data else None
 
 
@@ -64,7 +64,7 @@ def _parsed(data: bytes) -> Verdict:
 
 def load_findings(session: Session, run_id: int) -> list[Finding]:
     """A run's findings, with only the fields of `StoredFinding`."""
-    data = _stored(session, run_id)
+    data = stored_verdict_json(session, run_id)
     return cast(list[Finding], _FINDINGS.decode(data).findings) if data else []
 
 
@@ -78,3 +78,12 @@ def failing_counts(session: Session, runs: Sequence[RunRow]) -> dict[int, int]:
     """How many findings fail each run, by its key."""
     query = select(VerdictRow.run_id, VerdictRow.failing).where(VerdictRow.run_id.in_([run.id for run in runs]))
     return {row.run_id: row.failing for row in session.execute(query)}
+
+
+def judged_against(session: Session, row: RunRow) -> Sequence[RunRow]:
+    """The runs whose baseline is this one, or another run of its commit."""
+    of_commit = select(RunRow.id).where(
+        RunRow.project_id == row.project_id, RunRow.stream_id == row.stream_id, RunRow.sha == row.sha
+    )
+    judged = select(VerdictRow.run_id).where(VerdictRow.baseline_id.in_(of_commit))
+    return session.scalars(select(RunRow).where(RunRow.id.in_(judged)).order_by(RunRow.ordered_at, RunRow.id)).all()

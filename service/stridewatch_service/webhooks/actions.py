@@ -2,7 +2,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from uuid import uuid4
 
-from sqlalchemy import func, select, update
+from sqlalchemy import delete, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
@@ -71,6 +71,8 @@ def _announce(session: Session, alert: Alert) -> None:
     once = insert(Announcement).values(alert_id=alert.id, event=event).on_conflict_do_nothing()
     if not webhooks or session.scalar(once.returning(Announcement.alert_id)) is None:
         return
+    # An alert that returns after its fix was announced is news again, and so is its next fix.
+    session.execute(delete(Announcement).where(Announcement.alert_id == alert.id, Announcement.event != event))
     name = session.get_one(Project, alert.project_id).name
     url = _page(f"/projects/{name}/alerts/{alert.id}")
     message = WebhookMessage(type=event, timestamp=datetime.now(UTC), project=name, alert=alert_info(alert), url=url)

@@ -24,7 +24,7 @@ class Webhook(Base):
 
 
 class Announcement(Base):
-    """An event of an alert that has been announced, so that it never is again."""
+    """The last event of an alert that was announced, so that it is not announced twice running."""
 
     __tablename__ = "announcements"
 

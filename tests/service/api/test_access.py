@@ -18,13 +18,13 @@ SERVICE = {"the service's admin"}
 ADMIN = SERVICE | {"admin"}
 WRITE = ADMIN | {"write"}
 LEASE = ADMIN | {"runner"}
-POST = WRITE | LEASE
+POST = WRITE | LEASE | {"pull_request"}
 READ = POST | {"read"}
 OUTSIDERS = {"no token", "another project's admin"}
 ANYONE = READ | OUTSIDERS
 REVOKED = "revoked"
 
-# A page has the rule of the PREFIX's route of the same path. `~` stands for /projects/{project}.
+# A page has the rule of the API's route of the same path. `~` stands for /projects/{project}.
 RULES = [
     (None, "GET /openapi.json, HEAD /openapi.json, GET /docs, GET /static/{name}, GET /login"),
     (None, "GET /healthz, GET /readyz, GET /metrics"),
@@ -40,6 +40,8 @@ RULES = [
     (LEASE, "PUT ~/runners/{runner_id}, POST ~/runners/{runner_id}/claim"),
     (LEASE, "POST ~/jobs/{job_id}/heartbeat, POST ~/jobs/{job_id}/finish"),
     (WRITE, "POST ~/runs/{run_id}/verdict, POST ~/alerts/{alert_id}/events"),
+    (WRITE, "POST ~/alerts/events"),
+    (ADMIN, "POST ~/runs/{run_id}/retract"),
     (WRITE, "POST ~/alerts/{alert_id}/confirm, POST ~/alerts/{alert_id}/bisect, POST ~/alerts/{alert_id}/jobs"),
     (WRITE, "POST ~/rules, DELETE ~/rules/{rule_id}, POST ~/rules/{rule_id}/remove"),
     (WRITE, "POST ~/jobs, POST ~/jobs/{job_id}/cancel, POST ~/jobs/{job_id}/approve, POST ~/jobs/{job_id}/{verb}"),
@@ -72,7 +74,7 @@ class World:
         self.own, self.other = Project(service, public=public), Project(service)
         self.own_ids, self.other_ids = furnish(self.own, receiver), furnish(self.other, receiver)
         self.http = httpx.Client(base_url=service.url, timeout=90)
-        self.tokens = {role: self.own.token(role) for role in ("read", "runner", "write", "admin")}
+        self.tokens = {role: self.own.token(role) for role in ("read", "pull_request", "runner", "write", "admin")}
         self.tokens |= {"the service's admin": ADMIN_TOKEN, "no token": None}
         self.tokens |= {"another project's admin": self.other.token("admin"), REVOKED: self.own.token("admin")}
         self.own.client.revoke_token(next(self.own.client.tokens()).id)

@@ -1,0 +1,180 @@
+"""What the runs of the default branch show, read back from their summaries and verdicts."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+import msgspec
+from sqlalchemy import bindparam, func, select, tuple_
+from sqlalchemy.orm import Session
+
+from stridewatch.analysis.measurements.points import STATUSES
+from stridewatch.scope import asks_for, contains
+from stridewatch_service.commits.queries import ancestor_edges
+from stridewatch_service.runs.content import load_results
+from stridewatch_service.runs.models import RunRow
+from stridewatch_service.series.arrays import RunPoints, run_points
+from stridewatch_service.series.models import Series
+from stridewatch_service.series.queries import load_series
+from stridewatch_service.verdicts.models import VerdictRow
+from stridewatch_service.verdicts.queries import stored_verdict_json
+
+Place = tuple[datetime, int]  # sorts as runs do
+Key = tuple[int, str, str]  # a series, a kind of finding and a metric
+
+SLOW_CALLS = "slow_calls"  # stands for a metric where the median hides a regression
+LONGEST_WINDOW = 1_000  # runs
+_MOST_EDGES = 2_000
+_WHOLE_BEFORE, _MOST_BEFORE = 3, 240  # runs; the first is as many as it takes to tell that a trouble is over
+
+_PLACE = tuple_(RunRow.ordered_at, RunRow.id)
+_JUDGED = (
+    select(RunRow)
+    .join(VerdictRow, VerdictRow.run_id == RunRow.id)
+    .where(RunRow.stream_id == bindparam("stream"), RunRow.mainline)
+    .order_by(RunRow.ordered_at.desc(), RunRow.id.desc())
+    .limit(bindparam("most"))
+)
+_FROM = _JUDGED.where(tuple_(bindparam("time"), bindparam("run")) <= _PLACE)
+_BEFORE = _JUDGED.where(tuple_(bindparam("time"), bindparam("run")) > _PLACE)
+
+
+class _Case(msgspec.Struct, gc=False):
+    impl: str
+
+
+class Sign(msgspec.Struct, gc=False):
+    """The few facts of a stored finding that say whether a trouble lasts."""
+
+    kind: str
+    case: _Case
+    position: int | None = None
+    metric: str | None = None
+    cause: str | None = None
+    ratio: float | None = None
+    faults: tuple[str, ...] = ()
+    known: bool = False
+
+
+class _Baseline(msgspec.Struct):
+    sha: str | None = None
+
+
+class _Verdict(msgspec.Struct):
+    findings: list[Sign] = []
+    baseline: _Baseline | None = None
+    confirming: bool = False
+
+
+_read_verdict = msgspec.json.Decoder(_Verdict).decode
+
+
+def place_of(row: RunRow) -> Place:
+    return row.ordered_at, row.id
+
+
+def metric_of(metric: str | None, cause: str | None) -> str:
+    return metric or (SLOW_CALLS if cause == SLOW_CALLS else "")
+
+
+def runs_from(session: Session, stream_id: int, first: RunRow | None, most: int = LONGEST_WINDOW) -> list[RunRow]:
+    """The last judged runs of history, oldest first, back to the place of `first`."""
+    if first is None:
+        return list(session.scalars(_JUDGED, {"stream": stream_id, "most": most}))[::-1]
+    return list(session.scalars(_FROM, {"stream": stream_id, "most": most, "time": first.ordered_at, "run": first.id}))[
+        ::-1
+    ]
+
+
+def runs_before(session: Session, row: RunRow, later: Sequence[RunRow]) -> list[RunRow]:
+    """Enough of the runs before one, oldest first, to count how long each case of the `later` ones has been well."""
+    for most in (_WHOLE_BEFORE, _MOST_BEFORE):
+        earlier = list(
+            session.scalars(_BEFORE, {"stream": row.stream_id, "most": most, "time": row.ordered_at, "run": row.id})
+        )
+        whole = [count for count, each in enumerate(earlier, 1) if all(contains(each, one) for one in later)]
+        if len(whole) >= _WHOLE_BEFORE:
+            return earlier[: whole[_WHOLE_BEFORE - 1]][::-1]
+        if len(earlier) < most:
+            break
+    return earlier[::-1]
+
+
+@dataclass(frozen=True)
+class Observation:
+    session: Session
+    row: RunRow
+    stored: RunPoints
+    verdict: _Verdict
+
+    @property
+    def baseline_sha(self) -> str | None:
+        return self.verdict.baseline.sha if self.verdict.baseline else None
+
+    @cached_property
+    def statuses(self) -> dict[int, str]:
+        """By series."""
+        return dict(
+            zip(self._series_ids, map(STATUSES.__getitem__, self.stored.points["status"].tolist()), strict=True)
+        )
+
+    @cached_property
+    def signs(self) -> dict[Key, Sign]:
+        return {
+            (self._series_ids[sign.position], sign.kind, metric_of(sign.metric, sign.cause)): sign
+            for sign in self.verdict.findings
+            if sign.position is not None and sign.kind != "missing"
+        }
+
+    def levels(self, keys: Iterable[Key]) -> dict[Key, float]:
+        """The value that each of these regressions is about, where the run has it."""
+        timed = [key for key in keys if self.statuses.get(key[0]) == "ok"]
+        if not timed:
+            return {}
+        positions = {series_id: position for position, series_id in enumerate(self._series_ids)}
+        columns = {"": self.stored.points["value"], SLOW_CALLS: self.stored.points["level"]}
+        levels = {key: float(columns[key[2]][positions[key[0]]]) for key in timed if key[2] in columns}
+        if others := [key for key in timed if key[2] not in columns]:
+            results = zip(
+                others, load_results(self.session, self.row, [positions[key[0]] for key in others]), strict=True
+            )
+            levels |= {key: result.metrics[key[2]] for key, result in results if key[2] in result.metrics}
+        return levels
+
+    @cached_property
+    def ancestors(self) -> set[str]:
+        return {parent for _, parent in ancestor_edges(self.session, self.row.project_id, [self.row.sha], _MOST_EDGES)}
+
+    @cached_property
+    def higher_is_better(self) -> set[int]:
+        of_stream = Series.stream_id == self.row.stream_id, Series.better == "higher"
+        return set(self.session.scalars(select(Series.id).where(*of_stream)))
+
+    def dropped(self, last_had_by: dict[int, RunRow]) -> dict[int, bool]:
+        """Those of some series that this run lacks though it was asked for them, and whether the case went too.
+
+        A case changes its series when it falls back on another timer, or has no unit because it is wrong.
+        """
+        covered = {row: contains(self.row, row) for row in set(last_had_by.values())}
+        lacking = [key for key, row in last_had_by.items() if covered[row] and key not in self.statuses]
+        if not lacking:
+            return {}
+        series = [
+            one for one in load_series(self.session, lacking) if asks_for(self.row, one.case, last_had_by[one.id])
+        ]
+        cases = select(Series.id, Series.case_id).where(Series.stream_id == self.row.stream_id)
+        cases = cases.where(Series.case_id == func.any([one.case.id for one in series]))
+        present = {case_id for key, case_id in self.session.execute(cases) if key in self.statuses}
+        return {one.id: one.case.id not in present for one in series}
+
+    @cached_property
+    def _series_ids(self) -> list[int]:
+        return list(self.stored.series_ids.tolist())
+
+
+def observe(session: Session, runs: Iterable[RunRow]) -> Iterator[Observation]:
+    """One at a time, so that a long window costs time and not memory."""
+    for row in runs:
+        if (stored := run_points(session, row.id)) and (verdict := stored_verdict_json(session, row.id)):
+            yield Observation(session, row, stored, _read_verdict(verdict))

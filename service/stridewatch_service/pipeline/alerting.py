@@ -1,0 +1,47 @@
+"""When a stream's alerts are worked out again, and who is told."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from stridewatch_service.alerts.observations import runs_from
+from stridewatch_service.alerts.opening import AtHand
+from stridewatch_service.alerts.reconciling import reconcile
+from stridewatch_service.database.locks import Lock, hold
+from stridewatch_service.jobs.background import Task, enqueue, enqueue_once
+from stridewatch_service.jobs.models import Job
+from stridewatch_service.pipeline.examining import queue_examining
+from stridewatch_service.runs.models import RunRow, Stream
+from stridewatch_service.series.examining import examine_again
+from stridewatch_service.webhooks.actions import announce
+
+RECONCILE = "reconcile_alerts"
+_MOST_BEHIND = 30  # runs
+
+
+def alert_on(session: Session, row: RunRow, at_hand: AtHand) -> None:
+    """After a verdict on a run of history. Hold the stream's lock."""
+    if len(runs_from(session, row.stream_id, row, _MOST_BEHIND)) < _MOST_BEHIND:
+        announce(session, reconcile(session, row, at_hand=at_hand))
+    else:  # old runs come many at a time, as in an import, and one look does for all of them
+        enqueue_once(session, row.project_id, RECONCILE, row.stream_id, delay=2)
+
+
+def alert_on_settings(session: Session, project_id: int) -> None:
+    for stream_id in session.scalars(select(Stream.id).where(Stream.project_id == project_id)).all():
+        enqueue(session, project_id, RECONCILE, {"stream": stream_id})
+
+
+def reconsider(session: Session, row: RunRow) -> None:
+    """Look again at all the recent history of a run's stream, its change points too. Hold the stream's lock."""
+    announce(session, reconcile(session, row, deeply=True))
+    examine_again(session, row.stream_id)
+    queue_examining(session, row)
+
+
+def _do(session: Session, job: Job) -> None:
+    hold(session, Lock.STREAM, job.payload["stream"])
+    for head in runs_from(session, job.payload["stream"], None, 1):
+        reconsider(session, head)
+
+
+TASK = Task(_do)
