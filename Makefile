@@ -1,8 +1,7 @@
 PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
-# Python compiles the modules that are used, which are a small part of torch's.
-INSTALL := $(BIN)/pip install --quiet --no-compile '$(TORCH)' --editable
+INSTALL := $(BIN)/pip install --quiet $(PIP_FLAGS) '$(TORCH)' --editable
 
 # The tests start hundreds of processes, and each would otherwise compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
