@@ -8,6 +8,7 @@ from stridewatch.errors import InputError
 from tests.builders import H100
 from tests.core.importers import samples
 from tests.core.importers.samples import NCU_HEADER, ncu_details, ncu_launch, v3_record
+from tests.core.importers.test_decoding import rewrite
 from tests.core.importers.test_formats import rows
 
 GEMM = {"m": 64, "n": 32, "a": "f16:row", "alpha": 1}
@@ -174,3 +175,8 @@ def test_v3_as_vllm_writes_it(read):
     assert [result.direction for result in serving.runs[0].results] == ["lower", "neither", "higher"]
     both = read(records("latency", [1], enforce_eager=True) + records("latency", [2], enforce_eager=False))
     assert [row[2] for row in rows(both)] == [{"enforce_eager": False}, {"enforce_eager": True}]
+
+
+def test_the_order_of_columns_changes_no_case(read):
+    for text in (samples.NCU, samples.CUTLASS, "".join(nvbench_csv(0).replace("Items", "Noise").splitlines(True)[:3])):
+        assert rows(read(rewrite(text, lambda table: [row[::-1] for row in table]))) == rows(read(text))

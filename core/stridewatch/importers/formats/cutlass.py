@@ -79,7 +79,10 @@ def _inputs(table: Table, gpu: Column | None, source: Source) -> list[Column]:
     figures = re.compile(r"bytes|flops(_byte)?|runtime(_\d+)?|gb_s|gflops")
     inputs = [c for c in table.columns if not (c is gpu or fixed.fullmatch(c.key) or figures.fullmatch(c.key))]
     first = next(number for number, column in enumerate(table.columns) if fixed.fullmatch(column.key))
-    tags = table.columns[:first] if table.columns[first].key == "problem" else []
+    # The profiler writes nothing but tags before `Problem`, and nothing of its own after `GFLOPs`.
+    keys = [column.key for column in table.columns]
+    added = table.columns[keys.index("gflops") + 1 :] if "gflops" in keys else []
+    tags = [*table.columns[:first], *added] if keys[first] == "problem" else []
     constant = [tag for tag in tags if tag in inputs and len(set(tag.cells)) == 1]
     source.notes.pass_over("tags that all rows share", len(constant))
     return [column for column in inputs if column not in constant]

@@ -16,8 +16,8 @@ from stridewatch.importers.names import from_repr, named_device
 from stridewatch.importers.source import Source
 
 _HEADER = re.compile(
-    r'^(?:[^"\n]{0,20}[,;\t])?"?(?:Process )?ID"?([,;\t])(?=.*(?:Kernel|Function|Demangled) Name)'
-    r"(?=.*(?:Metric Name|\w__\w|Duration \[)).*",
+    r'^(?![{\[])(?=.*(?:Kernel|Function|Demangled) Name[" ]*(?:[,;\t]|$))'
+    r"(?=.*(?:Metric Unit|\w__\w+\.|Duration \[))[^,;\t\n]*([,;\t])",
     re.MULTILINE | re.IGNORECASE,
 )
 _DURATIONS = ("duration", "gpu__time_duration.sum", "gpu__time_duration.avg")

@@ -61,10 +61,11 @@ def _axes(table: Table, source: Source) -> list[Column]:
         return [table.require(name) for name in source.options.inputs]
     fixed = [table.require(key) for key in _FIXED]
     names, devices, _, skipped = fixed
-    edge = table.columns.index(skipped)
     # An axis of powers of two has a second column, which spells it as `2^20`.
     free = [column for column in table.columns if column not in fixed and not column.title.endswith("(pow2)")]
-    axes = [column for column in free if column in table.columns[:edge]]
+    if table.columns[:3] != fixed[:3]:  # the columns have been moved about
+        return [column for column in free if not _FIGURE.fullmatch(column.title)]
+    axes = [column for column in free if column in table.columns[: table.columns.index(skipped)]]
     opening = [row for row, name in enumerate(names.cells) if name == names.cells[0]]
     for column in free[len(axes) :]:
         # What the first benchmark fills in after `Skipped` is a summary.

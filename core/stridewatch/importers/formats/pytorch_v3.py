@@ -15,6 +15,7 @@ from pydantic import AliasChoices, AliasPath, BeforeValidator, Field, TypeAdapte
 
 from stridewatch.errors import InputError
 from stridewatch.importers.decoding.numbers import Figure
+from stridewatch.importers.decoding.text import tidy
 from stridewatch.importers.drafts import Draft, Measurement, NamedCommit, one_run
 from stridewatch.importers.errors import quoted
 from stridewatch.importers.names import from_repr, named_device, split_unit
@@ -109,7 +110,7 @@ def _figures(records: list[_Record], source: Source) -> Iterator[Measurement]:
         params = source.parameters({name: v for name, v in settings.items() if v not in (None, "", "unknown")})
         split = _OF_AN_IMPL.fullmatch(record.name) if record.from_tritonbench and not record.backend else None
         impl, metric = split.groups() if split else (record.backend, record.name)
-        figure = Measurement(record.op, record.values, _unit(record, metric), impl, params, metric)
+        figure = Measurement(tidy(record.op), record.values, _unit(record, metric), impl, params, metric)
         figure.spread = bool(re.search(r"(^|_)std(ev|dev)?(_|$)", metric))
         if metric == "accuracy" and record.words:
             figure.samples = [float(str(word).startswith("pass")) for word in record.words]
