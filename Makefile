@@ -6,7 +6,7 @@ INSTALL := $(BIN)/pip install --quiet $(PIP_FLAGS) '$(TORCH)' --editable
 # The tests start hundreds of processes, and each would otherwise compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick lint style
+.PHONY: demo test quick lint style oldest
 
 demo: .venv/installed
 	@exec $(BIN)/python examples/demo.py
@@ -25,6 +25,18 @@ style: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
+
+# Every command loads, and a run goes from a file to a page, with each dependency at its lower bound.
+OLDEST_TESTS ?= tests/docs/test_manual.py tests/docs/test_recipes.py tests/service/test_releases.py \
+	tests/core/test_compare.py tests/core/importers/test_decoding.py::test_liberties_in_json \
+	tests/dashboards/pages/test_pages.py::test_every_link_leads_to_a_page_whose_figures_plotly_accepts
+
+oldest: .venv/oldest
+	PYTHONPATH=$(abspath $<) $(BIN)/pytest $(OLDEST_TESTS)
+
+.venv/oldest: .venv/installed-dev
+	rm -rf $@
+	$(BIN)/python .ci/oldest.py | $(BIN)/python -m uv pip install --quiet --only-binary :all: --target $@ -r -
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
