@@ -83,10 +83,12 @@ def _word(cell: str) -> str:
 def _looks_like_a_verdict(column: Column) -> bool:
     name = column.key.removeprefix("is_")
     *others, last = parts = name.split("_")
-    if name in ("status", *_EXIT_CODES):
+    if name in ("status", "verdict", "disposition", *_EXIT_CODES):
         return True
     # A count of right answers is none, and neither is a `valid_length` of 1.
-    if any(is_number(cell) and not (last in _HINTS and _word(cell) in _TRUTHS) for cell in column.filled):
+    if any(
+        is_number(cell) and not (last in _HINTS | _VERDICT_WORDS and _word(cell) in _TRUTHS) for cell in column.filled
+    ):
         return False
     if last in _VERDICT_WORDS or name in _FLAGS.keys() - {"accuracy"}:
         return True
@@ -96,8 +98,10 @@ def _looks_like_a_verdict(column: Column) -> bool:
     if hinted and words & _TRUTHS.keys():
         # A setting that is on in every row hides nothing.
         return not _FLAGS.keys().isdisjoint(parts) or not all(map(_TRUTHS.get, words))
+    if (hinted or name in ("result", "state")) and words & (STATUSES.keys() - {""}):
+        return True
     is_measured = not hinted and (split_unit(column.title)[1] or looks_like_impl(column.title))
-    return not is_measured and bool(words & (_PASSES | _FAILS | _WRONG))
+    return not is_measured and bool(words & {*_PASSES, *_FAILS, *_WRONG, "crashed"})
 
 
 def _meaning(column: Column, cell: str) -> Status | None:

@@ -22,6 +22,8 @@ def table(title, good, bad):
         ("verify_status", "OK", "Mismatch", "incorrect"),
         ("Skipped", "No", "Yes", "skipped"),
         ("success", "1", "0", "crashed"),
+        ("result", "ok", "error", "crashed"),
+        ("error", "", "mismatch", "incorrect"),
         ("exit_code", "0", "139", "crashed"),
     ],
 )
@@ -38,6 +40,8 @@ def test_a_verdict_that_is_understood_decides_the_row(read, title, good, bad, st
         ("check", "true", "false"),
         ("matches_ref", "True", "False"),
         ("triton_correct", "true", "false"),
+        ("check", "OK", "DIFF"),
+        ("Validation", "1", "0"),
         ("quality", "pass", "meh"),
     ],
 )

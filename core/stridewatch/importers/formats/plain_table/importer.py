@@ -68,7 +68,8 @@ def read(source: Source) -> Iterator[Draft]:
     free = [column for column in table.columns if column not in [*roles.values(), *(inputs or [])]]
     primary = find_primary(free, source)
     free = [column for column in free if column not in primary]
-    verdicts = find_verdicts(free)
+    # With no other word on how a row ended, an `error` of `mismatch` is one.
+    verdicts = find_verdicts(free) or find_verdicts(column for column in roles.values() if column.key == "error")
     free = [column for column in free if column not in verdicts]
     if inputs is None:
         inputs = find_inputs([column for column in free if column.title not in figures], roles, table)
