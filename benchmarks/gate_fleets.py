@@ -25,6 +25,7 @@ FLEETS = {
     "12 cards": Fleet(cards=12),
     "heavy tails": Fleet(tails=4),
     "a shared card": Fleet(spikes=0.005),
+    "a crowded card": Fleet(spikes=0.05),
     "single samples": Fleet(samples=1, noise=2),
     "a busy CPU": Fleet(kind="cpu", noise=5, tails=4, shared=0.05, spikes=0.02, cards=2),
 }

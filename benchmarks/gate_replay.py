@@ -14,7 +14,7 @@ from itertools import permutations
 from pathlib import Path
 
 import numpy as np
-from gate import as_run, past_from
+from gate import as_run, baseline_of
 
 from stridewatch.analysis.findings.judge import baseline_from, judge
 from stridewatch.runfiles import read_run
@@ -28,7 +28,7 @@ def replay(path):
     runs = [as_run({"gpu": "any", "card": None, "cases": each}) for each in cases]
     for row in range(1, len(runs) - 5):
         runs[row].source = "imported"
-        verdict = judge(runs[row], past_from(runs[max(row - 60, 0) : row]))
+        verdict = judge(runs[row], baseline_of(runs[max(row - 60, 0) : row]))
         kept = np.median(values[row + 1 : row + 6], axis=0) / np.median(values[max(row - 5, 0) : row], axis=0)
         lasted = any(kept[finding.position] ** 2 > finding.ratio for finding in verdict.findings if finding.fails)
         yield verdict.status if verdict.status != "fail" else "fail, and it lasted" if lasted else "fail, false"

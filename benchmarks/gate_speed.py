@@ -60,9 +60,9 @@ def main():
     for cases in (500, 5000):
         text = run_json(cases, rng)
         run, parse = Run.model_validate_json(text), best_ms(Run.model_validate_json, text)
-        past = Baseline(BaselineRef(run_id=run.id, sha=None, relation="parent"), history_of(run, 60, rng))
+        baseline = Baseline(BaselineRef(run_id=run.id, sha=None, relation="parent"), history_of(run, 60, rng))
         for job, ms in (
-            ("judge, 60 runs of history", best_ms(judge, run, past)),
+            ("judge, 60 runs of history", best_ms(judge, run, baseline)),
             ("detect_many, 200 runs", best_ms(detect_many, history_of(run, 200, rng))),
         ):
             print(

@@ -19,6 +19,10 @@ class RunCalls(Transport):
         """Store a run. Returns False where the service already had it."""
         return self.send("POST", self.in_project("/runs"), run, repeatable=True).status_code == HTTPStatus.CREATED
 
+    def preview_verdict(self, run: Run) -> Verdict:
+        """The verdict that a run would get if it were posted now. Nothing is stored."""
+        return self.parse(Verdict, self.send("POST", self.in_project("/preview"), run, repeatable=True))
+
     def runs(
         self,
         *,

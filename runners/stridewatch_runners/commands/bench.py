@@ -15,10 +15,11 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
+from stridewatch.analysis.findings.accepting import accepted_here, accepting
 from stridewatch.analysis.findings.judge import judge
 from stridewatch.analysis.tax import is_captured, tax_of
 from stridewatch.ci.commit import named_commit, placed_by_ci
-from stridewatch.cli.options import ProjectOption, UrlOption
+from stridewatch.cli.options import AllOption, ProjectOption, UrlOption
 from stridewatch.client import Client
 from stridewatch.errors import InputError, ServiceUnreachable, StridewatchError
 from stridewatch.reports.plain import one_line
@@ -27,7 +28,9 @@ from stridewatch.reports.terminal import print_verdict
 from stridewatch.runfiles import writable, write_run, write_whole
 from stridewatch.schema.base import Label
 from stridewatch.schema.run import MAX_SAMPLES, Commit, Result, Run
+from stridewatch.schema.verdict import Verdict
 from stridewatch_runners.bench import BenchOptions, Interrupted, Observer, run_suite
+from stridewatch_runners.commands.judges import by_file, by_service
 from stridewatch_runners.commands.suite_options import (
     ArchOption,
     DeviceOption,
@@ -36,6 +39,7 @@ from stridewatch_runners.commands.suite_options import (
     SuiteArgument,
 )
 from stridewatch_runners.commands.table import print_results
+from stridewatch_runners.retiming import Judge, run_and_settle
 from stridewatch_runners.sources.registry import is_file, suite_path
 
 _RUNS = Path(".stridewatch/runs")
@@ -49,7 +53,9 @@ def command(
     suite: SuiteArgument,
     device: DeviceOption = None,
     out: Annotated[Path | None, typer.Option(help=f"The run file. Default: a new one in {_RUNS}.")] = None,
-    post: Annotated[bool, typer.Option("--post", help="Send the run to the service.")] = False,
+    post: Annotated[bool, typer.Option("--post", help="Send the run to the service, and print its verdict.")] = False,
+    base: Annotated[Path | None, typer.Option(help="An earlier run file to judge this run against.")] = None,
+    retime: Annotated[bool, typer.Option(help="With --post or --base, time what looks slower again.")] = True,
     filters: FilterOption = None,
     layouts: LayoutOption = None,
     shard: Annotated[str | None, typer.Option(metavar="I/N", help="Only share I of N, counted from 1.")] = None,
@@ -69,6 +75,7 @@ def command(
     environment: Annotated[str, typer.Option(help="Runs are compared only within one environment.")] = "default",
     arch: ArchOption = "sm_90",
     verbose: Annotated[bool, typer.Option("--verbose", help="Show what the suite's code prints.")] = False,
+    everything: AllOption = False,
     project: ProjectOption = None,
     url: UrlOption = None,
 ) -> None:
@@ -88,28 +95,35 @@ def command(
         commit=_commit(suite_path(suite).parent if is_file(suite) else None, commit, branch, required=post),
         environment=_label(environment, "--environment"),
     )
+    if post and base:
+        raise InputError("--post judges the run by the service's history and --base by a file, so give one of them")
     if post:
         _check_service(url, project, patient=out is not None)
     path = writable(out) if out else _new_run_file(suite)
-    run = _measure(options, path, verbose)
+    accepted = accepted_here()
+    against = by_file(base, path, accepted) if base else by_service(url, project, accepted) if post else None
+    run = _measure(options, path, verbose, against if retime else None)
     console = Console(highlight=False, width=None if sys.stdout.isatty() else _LOG_WIDTH)
     try:
         if is_captured(run):
             print_tax(tax_of(run), console)
         else:
             print_results(run, console)
-            print_verdict(judge(run), console, [result.case for result in run.results])
         console.print(Text(one_line(f"Wrote {path}")), soft_wrap=True)
     finally:
         if post:
             console.print(Text(f"Posted {_post(run, path, url, project)}"), soft_wrap=True)
+    if is_captured(run) and not against:  # by itself, the tax says all that its verdict would
+        return
+    if verdict := _stored_verdict(run, url, project) if post else (against or judge)(run):
+        print_verdict(accepting(verdict, accepted), console, [r.case for r in run.results], everything=everything)
 
 
-def _measure(options: BenchOptions, path: Path, verbose: bool) -> Run:
+def _measure(options: BenchOptions, path: Path, verbose: bool, against: Judge | None) -> Run:
     progress = _Progress(verbose)
     try:
         with progress.bar if progress.bar.console.is_terminal else nullcontext():
-            run = run_suite(options, progress)
+            run = run_and_settle(options, against, progress) if against else run_suite(options, progress)
     except Interrupted as interrupted:
         write_run(interrupted.run, path)
         typer.echo(f"Interrupted. What was measured is in {path}", err=True)
@@ -135,6 +149,15 @@ def _post(run: Run, path: Path, url: str | None, project: str | None) -> str:
             return client.run_page(run.id)
     except StridewatchError as error:
         raise StridewatchError(f"{error}. The run is safe: post it later with `stridewatch import {path}`") from None
+
+
+def _stored_verdict(run: Run, url: str | None, project: str | None) -> Verdict | None:
+    try:
+        with Client(url, project=project) as client:
+            return client.verdict(run.id)
+    except StridewatchError as error:
+        typer.echo(f"The run is posted, but {error}. `stridewatch check` waits for its verdict.", err=True)
+        return None
 
 
 def _commit(suite_folder: Path | None, revision: str | None, branch: str | None, required: bool) -> Commit | None:

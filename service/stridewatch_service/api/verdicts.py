@@ -3,16 +3,21 @@ from http import HTTPStatus
 from typing import Annotated
 from uuid import UUID
 
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import JSONResponse
 
+from stridewatch.schema.run import PostedRun
 from stridewatch.schema.verdict import Verdict
 from stridewatch_service.database.turns import Turns
+from stridewatch_service.pipeline.preview import preview_verdict
+from stridewatch_service.runs.parsing import parse_run
 from stridewatch_service.runs.queries import get_run
 from stridewatch_service.tokens.access import Access, Right
 from stridewatch_service.tokens.dependencies import Writer, needs_briefly
 from stridewatch_service.verdicts import actions, comparing, queries
+from stridewatch_service.web.bodies import read_large_body
 from stridewatch_service.web.dependencies import DatabaseDep, SessionDep, SignalsDep
+from stridewatch_service.web.openapi import body_of
 
 router = APIRouter(prefix="/projects/{project}", tags=["verdicts"])
 
@@ -53,4 +58,15 @@ async def compare(database: DatabaseDep, access: BriefReader, base: Named, head:
     """The verdict on one run against another alone. Nothing is stored."""
     async with _COMPARISONS.take():
         spelled = await database.run(lambda s: comparing.compare(s, access.project, base, head).model_dump_json())
+    return Response(spelled, media_type="application/json")
+
+
+@router.post("/preview", response_model=Verdict, openapi_extra=body_of(PostedRun))
+async def preview(
+    database: DatabaseDep, access: Annotated[Access, Depends(needs_briefly(Right.POST_RUNS))], request: Request
+) -> Response:
+    """The verdict that a run would get if it were posted now. Nothing is stored."""
+    body = await read_large_body(request)
+    async with _COMPARISONS.take():
+        spelled = await database.run(lambda s: preview_verdict(s, access.project, parse_run(body)).model_dump_json())
     return Response(spelled, media_type="application/json")
