@@ -17,6 +17,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
 from pathlib import Path
 
 from gate import baseline_of
@@ -41,18 +42,20 @@ def measure(cases, observer=None):
 
 def fresh_runs(count):
     """Importing torch takes longer than the suite, so the processes all start first, and then measure one at a time."""
-    started, card = threading.Barrier(count, timeout=300), threading.Lock()
+    started, card = threading.Barrier(count), threading.Lock()
 
-    class InTurn(Observer):
+    class InTurn(Observer, ExitStack):
         def stage(self, name, total):
             started.wait()
-            card.acquire()
+            self.enter_context(card)
 
     def one():
-        try:
-            return measure([], InTurn())
-        finally:
-            card.release()
+        with InTurn() as turn:
+            try:
+                return measure([], turn)
+            except Exception:
+                started.abort()
+                raise
 
     with ThreadPoolExecutor(count) as threads:
         yield from (done.result() for done in as_completed([threads.submit(one) for _ in range(count)]))

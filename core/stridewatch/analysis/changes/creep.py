@@ -10,6 +10,7 @@ from stridewatch.analysis.changes.steps import Level
 from stridewatch.analysis.measurements.arrays import Floats
 
 _SHORTEST_RAMP = 12  # points
+_CLEAR_RISE = 4  # times the scatter about a ramp; a ragged burst is none
 _TRIED = np.linspace(0, 1, 40)  # the places for each end of a ramp, as powers of the length of its stretch
 
 
@@ -36,13 +37,21 @@ def find_shifts(values: Floats, level: Level, edges: list[int], min_change: floa
         levels = np.array([level(*pair) for pair in pairwise(edges)])
         sizes = np.abs(np.diff(levels))
         ramp, fits_better = _best_ramp(values, edges, levels)
-        if ramp.end - ramp.start >= _SHORTEST_RAMP and (fits_better or (len(sizes) > 1 and sizes.max() < min_change)):
+        if _is_clear(values, ramp) and (fits_better or (len(sizes) > 1 and sizes.max() < min_change)):
             shifts.append(ramp)
         else:
             largest = int(sizes.argmax()) + 1
             shifts.append(Shift(edges[largest], edges[largest], *levels[largest - 1 : largest + 1].tolist()))
             pending += [edges[: largest + 1], edges[largest:]]
     return sorted(shifts, key=lambda shift: shift.start)
+
+
+def _is_clear(values: Floats, ramp: Shift) -> bool:
+    along, rise = values[ramp.start : ramp.end], abs(ramp.after - ramp.before)
+    if len(along) < _SHORTEST_RAMP:
+        return False
+    off = np.minimum(np.abs(along - np.linspace(ramp.before, ramp.after, len(along))), rise)
+    return bool(_CLEAR_RISE * np.sqrt(np.mean(off**2)) < rise)
 
 
 def _best_ramp(values: Floats, edges: list[int], levels: Floats) -> tuple[Shift, bool]:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stridewatch.analysis.changes import detect, detect_many
+from stridewatch.analysis.changes import detect, detect_many, segmenter
 from tests.core.analysis.scenes import history_of, noisy
 
 
@@ -72,6 +72,23 @@ def test_creep_is_one_change(seed, noise):
     assert change.kind == "creep"
     assert (change.start, change.index) == (pytest.approx(60, abs=12), pytest.approx(160, abs=12))
     assert (change.before, change.after) == (pytest.approx(100, abs=1), pytest.approx(110, abs=1))
+
+
+def test_creep_that_is_still_going_has_its_whole_size():
+    [change] = detect(noisy([100] * 20 + list(np.linspace(100, 103, 30)), 0.001))
+    assert (change.kind, change.start, change.index) == ("creep", pytest.approx(21, abs=3), pytest.approx(49, abs=3))
+    assert change.after / change.before == pytest.approx(1.03, abs=0.003)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_segmenter_finds_the_cheapest_cutting_across_its_blocks(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    values = np.repeat(rng.normal(0, 0.1, 30), rng.integers(1, 40, 30))
+    values += 0.005 * rng.standard_t(2, len(values))
+    edges = segmenter.segment(values, 0.005, 12)
+    monkeypatch.setattr(segmenter, "_BLOCK", 1)  # Viterbi's algorithm as it is usually written
+    assert len(edges) > 10
+    assert segmenter.segment(values, 0.005, 12) == edges
 
 
 def test_steps_too_small_to_report_add_up_to_creep():

@@ -151,8 +151,14 @@ def test_noise_or_a_faster_reference_makes_no_finding_new(reference, own):
 
 @pytest.mark.parametrize("fields", [{}, {"device": CPU}])
 def test_a_gap_that_the_case_itself_opened_is_new(fields):
-    verdict = against(make_run(TORCH, result(100), **fields), make_run(TORCH, result(170), **fields))
+    verdict = against(make_run(TORCH, result(100), **fields), make_run(TORCH, result(220), **fields))
     assert [f.fails for f in verdict.findings if f.kind == "slower_than_reference"] == [True]
+
+
+def test_a_doubt_fails_through_no_gap_since_a_slower_reference_would_then_clear_it():
+    base = make_run(TORCH, result(100), device=CPU)
+    runs = [make_run(result(reference, impl="torch"), result(170), device=CPU) for reference in (100, 130)]
+    assert [against(base, run).status for run in runs] == ["inconclusive"] * 2
 
 
 def test_a_known_gap_does_not_excuse_a_regression():
