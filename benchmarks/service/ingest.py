@@ -1,6 +1,6 @@
-"""Ingest, analysis, the time from a post to its verdict, storage, and memory.
+"""Ingest, analysis, the time from a post to its verdict, storage, memory, and fairness among projects.
 
-python -m benchmarks.service.ingest [ingest] [analysis] [verdict] [storage] [memory]
+python -m benchmarks.service.ingest [ingest] [analysis] [verdict] [storage] [memory] [fairness]
 """
 
 import contextlib
@@ -22,7 +22,9 @@ from benchmarks.service.harness import (
     sql,
     workspace,
 )
+from benchmarks.service.seeding import repeat_last_run
 from benchmarks.service.workload import Library
+from stridewatch.schema.run import MAX_RESULTS
 from stridewatch_service.verdicts.baselines import HISTORY_RUNS
 from tests.service.processes import peak_memory
 from tests.service_fixtures import Project, Service
@@ -30,6 +32,7 @@ from tests.service_fixtures import Project, Service
 ROUNDS = 5
 RESULTS_A_ROUND = 30_000
 BURST = 200_000
+BACKLOG = "SELECT count(*) FROM jobs WHERE kind = 'judge'"
 STORED = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"
 
 
@@ -120,18 +123,37 @@ def storage(report, folder, cluster):
 
 
 def memory(report, folder, cluster):
-    """Runs the size of all PyTorch's benchmarks, until each is judged against as much history as is ever read."""
-    url, library = new_database(cluster, "memory"), Library(16_000, detailed=True)
+    """The largest allowed runs, posted back to back and judged against as much history as is ever read."""
+    url, library = new_database(cluster, "memory"), Library(MAX_RESULTS, detailed=True)
     with Service(folder, env=serving(url)) as service:
         http = Project(service).http
-        for number in range(HISTORY_RUNS + 5):
-            post(http, library.body(number))
+        post(http, library.body(0))
         drain(url)
-        report.at_most(f"peak memory, with runs of {library.size:,}", peak_memory(service.process.pid), 300, "MB")
+        report.note(f"peak memory, after one run of {library.size:,}", peak_memory(service.process.pid), "MB")
+        repeat_last_run(url, HISTORY_RUNS)
+        for body in [library.body(HISTORY_RUNS + n) for n in range(2)]:
+            post(http, body)
+        drain(url)
+        report.at_most(f"the same with {HISTORY_RUNS} runs of history", peak_memory(service.process.pid), 300, "MB")
+
+
+def fairness(report, folder, cluster):
+    """A small project's time from post to verdict, alone and while another's backlog is judged."""
+    url, small, large = new_database(cluster, "fairness"), Library(500), Library(5000)
+    with Service(folder, env=serving(url)) as service:
+        quiet, busy = Project(service), Project(service)
+        alone = [milliseconds(post_and_wait, quiet.http, small.body(n)) for n in range(8)][3:]
+        ids = [post(busy.http, large.body(n)).json()["id"] for n in range(3)]
+        for run_id in ids * 40:
+            busy.http.post(f"/runs/{run_id}/verdict").raise_for_status()
+        beside = [milliseconds(post_and_wait, quiet.http, body) for body in [small.body(8 + n) for n in range(5)]]
+        report.at_least("runs still in the other project's backlog", sql(url, BACKLOG), 1)
+        report.note("post to verdict, 500 cases, alone", statistics.median(alone), "ms")
+        report.at_most("the longest delay beside the backlog", max(beside) - statistics.median(alone), 1000, "ms")
 
 
 def main():
-    parts, report = {part.__name__: part for part in (ingest, analysis, verdict, storage, memory)}, Report()
+    parts, report = {part.__name__: part for part in (ingest, analysis, verdict, storage, memory, fairness)}, Report()
     if set(sys.argv[1:]) - set(parts):
         sys.exit(__doc__)
     with workspace() as (folder, cluster):

@@ -125,6 +125,7 @@ class AlertRecord(Request):
     created_at: Moment
     cases: list[ArchivedCase] = Field(min_length=1)
     events: list[ArchivedEvent]
+    now_with: UUID | None = Field(None, description="A run of the suite that it has followed to a new name.")
     decision: Decision | None = None
     bisected: bool | None = None
     bisected_time: Moment | None = None

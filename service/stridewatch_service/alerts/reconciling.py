@@ -16,6 +16,7 @@ from stridewatch_service.alerts.levels import is_same_step
 from stridewatch_service.alerts.models import ACTIVE, Alert, AlertCaseRow
 from stridewatch_service.alerts.observations import LONGEST_WINDOW, Key, observe, place_of, runs_before, runs_from
 from stridewatch_service.alerts.opening import AtHand, open_alerts, retitle
+from stridewatch_service.alerts.renaming import is_superseded
 from stridewatch_service.alerts.states import update_state
 from stridewatch_service.alerts.troubles import Trouble, find_troubles
 from stridewatch_service.database.bulk import fetch_binary, is_among
@@ -76,6 +77,8 @@ def reconcile(session: Session, changed: RunRow, *, deeply: bool = False, at_han
     claimed = [trouble for own in review.troubles.values() for _, trouble in own if trouble and not trouble.end]
     hidden = _hidden(session, changed.project_id, [*claimed, *review.unclaimed])
     wanted = [trouble for trouble in review.unclaimed if trouble not in hidden]
+    if wanted and is_superseded(session, changed.stream_id):
+        wanted = []  # its alerts have gone on with the suite
     if not deeply and any(trouble.may_be_older for trouble in (*claimed, *wanted)):
         return reconcile(session, changed, deeply=True, at_hand=at_hand)
 

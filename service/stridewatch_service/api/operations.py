@@ -1,6 +1,8 @@
 """Routes for a supervisor or a monitor, which take no token."""
 
 import asyncio
+import shutil
+import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -8,14 +10,16 @@ from typing import TypeVar
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
+from psycopg.errors import DiskFull
 from sqlalchemy import text
-from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from stridewatch_service import metrics
 from stridewatch_service.database.connection import Database
 from stridewatch_service.errors import Unavailable
 from stridewatch_service.jobs.background import backlogs
+from stridewatch_service.web.bodies import MIB
 from stridewatch_service.web.dependencies import DatabaseDep
 from stridewatch_service.web.problems import DOCUMENTED
 
@@ -35,11 +39,24 @@ async def health() -> dict[str, str]:
 
 @router.get("/readyz", responses={"503": DOCUMENTED["503"]})
 async def readiness(database: DatabaseDep) -> dict[str, str]:
-    """The database answers, and is not read-only."""
-    read_only = await _probe(database, lambda session: session.scalar(text("SHOW transaction_read_only")))
-    if read_only != "off":
-        raise Unavailable("the database is read-only" if read_only else "the database does not answer")
+    """The database answers and can be written to, and there is room for an upload."""
+    if (trouble := await _probe(database, _why_unwritable)) != "":
+        raise Unavailable(trouble or "the database does not answer")
     return {"status": "ok"}
+
+
+def _why_unwritable(session: Session) -> str:
+    if session.scalar(text("SHOW transaction_read_only")) != "off":
+        return "the database is read-only"
+    try:
+        # PostgreSQL cannot be asked for its free space. This makes it spill about 1 MB to its disk, and leaves nothing.
+        session.execute(text("SET LOCAL work_mem = '64kB'"))
+        session.execute(text("SELECT count(*) FROM unnest(array_fill(repeat('x', 1000), ARRAY[1000]))"))
+    except DBAPIError as error:
+        if isinstance(error.orig, DiskFull):
+            return "the database's disk is full"
+        raise
+    return "the disk of the temporary folder is full" if shutil.disk_usage(tempfile.gettempdir()).free < MIB else ""
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

@@ -88,7 +88,7 @@ def _run(record: archive.RunRecord, session: Session, project: Project) -> bool:
 
 @restore.register
 def _alert(record: archive.AlertRecord, session: Session, project: Project) -> bool:
-    run = get_run(session, project, record.run_id)
+    first, run = (get_run(session, project, key) for key in (record.run_id, record.now_with or record.run_id))
     hold(session, Lock.STREAM, run.stream_id)
     identity = record.model_dump(include={"kind", "title", "message", "created_at"})
     if session.scalar(select(Alert.id).filter_by(stream_id=run.stream_id, **identity).limit(1)):
@@ -97,9 +97,9 @@ def _alert(record: archive.AlertRecord, session: Session, project: Project) -> b
     alert = Alert(
         project_id=project.id,
         stream_id=run.stream_id,
-        run=run,
+        run=first,
         case_count=len({series_id for series_id, *_ in cases}),
-        **record.model_dump(exclude={"record", "run_id", "cases", "events"}),
+        **record.model_dump(exclude={"record", "run_id", "now_with", "cases", "events"}),
     )
     if record.bisected is None:
         _read_from_trail(alert, record)

@@ -70,9 +70,11 @@ def _estimates(session: Session, row: RunRow) -> list[tuple[float | None, float 
 
 
 def _alert(session: Session, alert: Alert) -> AnyRecord:
+    first_of_stream = select(RunRow.uuid).where(RunRow.stream_id == alert.stream_id).order_by(RunRow.id).limit(1)
     others = {
         "record": "alert",
         "run_id": alert.run.uuid,
+        "now_with": None if alert.stream_id == alert.run.stream_id else session.scalar(first_of_stream),
         "cases": _with_series(
             session, archive.ArchivedCase, session.scalars(cases_of(session, alert).query), clear_runs=0
         ),

@@ -13,13 +13,14 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Interval, bindparam, exists, func, insert, select
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy import Interval, bindparam, func, insert, select
+from sqlalchemy.orm import Session
 
 from stridewatch_service.database.bulk import write
 from stridewatch_service.database.connection import Database, is_outage
 from stridewatch_service.database.signals import Signals, signal
 from stridewatch_service.jobs.models import Job
+from stridewatch_service.jobs.rota import Rota
 from stridewatch_service.metrics import JOB_FAILURES, JOB_SECONDS
 
 log = logging.getLogger(__name__)
@@ -29,15 +30,6 @@ _COMPLAIN_EVERY = 60.0
 _MOST_STARTS = 6
 
 _ADD = insert(Job).values(not_before=func.now() + bindparam("delay", type_=Interval))
-_EARLIER = aliased(Job)
-_WAITS_ITS_TURN = exists().where(_EARLIER.lane == Job.lane, _EARLIER.state == "queued", _EARLIER.id < Job.id)
-_NEXT = (
-    select(Job)
-    .where(Job.kind == bindparam("kind"), Job.state == "queued", Job.not_before <= func.now(), ~_WAITS_ITS_TURN)
-    .order_by(Job.id)
-    .limit(1)
-    .with_for_update(skip_locked=True)
-)
 # The lock keeps a waiting job from starting before a new run is committed. One that has started is passed over.
 _WAITING = (
     select(Job.id)
@@ -62,6 +54,7 @@ class Task:
     do: Callable[[Session, Job], None]
     pauses: tuple[float, ...] = (1, 5)
     give_up: Callable[[Session, Job], None] | None = None
+    threads: int = 1
 
 
 def enqueue(
@@ -85,17 +78,22 @@ def enqueue_once(session: Session, project_id: int, kind: str, stream_id: int, d
         enqueue(session, project_id, kind, {"stream": stream_id}, lane=lane, delay=delay)
 
 
-def do_next(session: Session, kind: str, task: Task) -> bool:
-    """Do the oldest job of a kind that is due. Returns False where there is none."""
-    job = session.scalar(_NEXT, {"kind": kind})
-    if job is None:
-        return False
+def do_next(session: Session, kind: str, task: Task, rota: Rota | None = None) -> bool:
+    """Do the next job of a kind that is due. Returns False where there is none."""
+    with (rota or Rota()).next_job(session, kind) as job:
+        if job:
+            _do(session, job, task)
+        return job is not None
+
+
+def _do(session: Session, job: Job, task: Task) -> None:
+    kind = job.kind
     if job.faults >= _MOST_STARTS:
         log.error("%s job %d is given up: it outlasted %d starts of the service", kind, job.id, job.faults)
         JOB_FAILURES.labels(kind).inc()
         job.error = "The service stopped each time before finishing it. It may need more memory than there is."
         _give_up(session, job, task)
-        return True
+        return
     try:
         with JOB_SECONDS.labels(kind).time(), session.begin_nested():
             task.do(session, job)
@@ -107,7 +105,6 @@ def do_next(session: Session, kind: str, task: Task) -> bool:
         _retry_or_give_up(session, job, task, error)
     else:
         session.delete(job)
-    return True
 
 
 def _retry_or_give_up(session: Session, job: Job, task: Task, error: Exception) -> None:
@@ -128,8 +125,9 @@ def _give_up(session: Session, job: Job, task: Task) -> None:
 
 def count_start(session: Session, kind: str) -> None:
     """Mark the job that a starting process does first. One that kills the process is first again at every start."""
-    if job := session.scalar(_NEXT, {"kind": kind}):
-        job.faults += 1
+    with Rota().next_job(session, kind) as job:
+        if job:
+            job.faults += 1
 
 
 def backlogs(session: Session) -> list[tuple[str, int, float]]:
@@ -139,7 +137,7 @@ def backlogs(session: Session) -> list[tuple[str, int, float]]:
 
 
 class Background:
-    """A thread for each kind of job, so that a slow webhook never holds up a verdict, and one for each chore.
+    """Threads for each kind of job, so that a slow webhook never holds up a verdict, and one for each chore.
 
     A chore is called every second in every service process, and must be safe beside itself.
     """
@@ -154,12 +152,12 @@ class Background:
         self._database, self._signals = database, signals
         self._stopping = threading.Event()
         self._quiet_until: dict[str, float] = {}
-        steps: dict[str, Callable[[Session], object]] = dict(chores)
-        steps |= {kind: partial(do_next, kind=kind, task=task) for kind, task in tasks.items()}
+        steps: list[tuple[str, Callable[[Session], object]]] = list(chores.items())
+        for kind, task in tasks.items():
+            steps += [(kind, partial(do_next, kind=kind, task=task, rota=Rota()))] * task.threads
         self._kinds = list(tasks)
         self._threads = [
-            threading.Thread(target=self._repeat, args=(name, step), name=name, daemon=True)
-            for name, step in steps.items()
+            threading.Thread(target=self._repeat, args=(name, step), name=name, daemon=True) for name, step in steps
         ]
 
     def start(self) -> None:

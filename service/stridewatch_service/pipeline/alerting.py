@@ -6,6 +6,7 @@ from sqlalchemy.orm import Session
 from stridewatch_service.alerts.observations import runs_from
 from stridewatch_service.alerts.opening import AtHand
 from stridewatch_service.alerts.reconciling import reconcile
+from stridewatch_service.alerts.renaming import adopt_alerts, is_superseded
 from stridewatch_service.database.locks import Lock, hold
 from stridewatch_service.jobs.background import Task, enqueue, enqueue_once
 from stridewatch_service.jobs.models import Job
@@ -18,8 +19,10 @@ RECONCILE = "reconcile_alerts"
 _MOST_BEHIND = 30  # runs
 
 
-def alert_on(session: Session, row: RunRow, at_hand: AtHand) -> None:
+def alert_on(session: Session, row: RunRow, at_hand: AtHand, baseline_id: int | None) -> None:
     """After a verdict on a run of history. Hold the stream's lock."""
+    if baseline_id and at_hand.verdict.baseline and at_hand.verdict.baseline.suite:
+        adopt_alerts(session, row, session.get_one(RunRow, baseline_id))
     if len(runs_from(session, row.stream_id, row, _MOST_BEHIND)) < _MOST_BEHIND:
         announce(session, reconcile(session, row, at_hand=at_hand))
     else:  # old runs come many at a time, as in an import, and one look does for all of them
@@ -33,6 +36,8 @@ def alert_on_settings(session: Session, project_id: int) -> None:
 
 def reconsider(session: Session, row: RunRow) -> None:
     """Look again at all the recent history of a run's stream, its change points too. Hold the stream's lock."""
+    if is_superseded(session, row.stream_id):
+        return
     announce(session, reconcile(session, row, deeply=True))
     examine_again(session, row.stream_id)
     queue_examining(session, row)

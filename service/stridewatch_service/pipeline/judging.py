@@ -57,7 +57,7 @@ def judge_run(session: Session, row: RunRow) -> None:
     if not row.mainline:
         return
 
-    alert_on(session, row, AtHand(row.id, verdict, [result.case for result in run.results]))
+    alert_on(session, row, AtHand(row.id, verdict, [result.case for result in run.results]), baseline_id)
     if origin and origin.at_hand and not verdict.confirming:
         queue_review(session, row)
     if entered_before is None:
@@ -78,4 +78,5 @@ def _give_up(session: Session, job: Job) -> None:
         store_verdict(session, row, Verdict(status="inconclusive", lacks=[lack], notes=[note]), None)
 
 
-TASK = Task(_do, give_up=_give_up)
+# More threads are no quicker in one interpreter. They let a small run pass another project's large one.
+TASK = Task(_do, give_up=_give_up, threads=3)

@@ -13,6 +13,7 @@ from stridewatch_service.commits.queries import ancestor_edges
 from stridewatch_service.projects.models import Project
 from stridewatch_service.rules.queries import rules_in_force
 from stridewatch_service.runs.models import RunRow
+from stridewatch_service.runs.queries import get_run
 from stridewatch_service.series.arrays import RunPoints
 from stridewatch_service.series.mainline import MainlineRun
 from stridewatch_service.verdicts.baselines import find_lineage, fork_point
@@ -42,6 +43,8 @@ def judge_stored(
         verdict.notes.append(_why_no_baseline(session, row))
     elif lineage is None:
         verdict.notes.append("The default branch ran these cases in another suite, whose history has followed them.")
+    if lineage is None and verdict.baseline and verdict.baseline.suite:  # the suite has been renamed
+        return verdict.decided(), get_run(session, session.get_one(Project, row.project_id), verdict.baseline.run_id).id
     return verdict.decided(), lineage.runs[0].id if lineage else None
 
 

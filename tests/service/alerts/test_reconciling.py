@@ -229,3 +229,17 @@ def test_one_run_opens_at_most_twenty_alerts_each_for_one_way_of_failing(pipelin
     assert titles["20 operators [triton]: wrong output on transposed inputs"] == 20
     assert titles["10 operators [triton]: timeout even on contiguous inputs"] == 40
     assert titles["13 operators [triton]: out of bounds on non-contiguous inputs"] == 13
+
+
+def test_alerts_follow_a_renamed_suite_with_their_triage(pipeline):
+    for changes in ((100, 100, 100), (100, 100, 100), (WRONG, 300, WRONG)):
+        pipeline.commit(*changes, 100, suite="old.py")
+    pipeline.triage(pipeline.alerts()[0], "acknowledged")
+    pipeline.commit(WRONG, 300, None, 100, suite="new.py")
+    pipeline.add_rule(pattern="another", mute=True)
+    shown = {alert.title: alert.state for alert in pipeline.alerts()}
+    assert shown == {"op0 [triton]": "acknowledged", "op1 [triton]": "open", "op2 [triton]": "fixed"}
+    assert len(pipeline.alerts()) == 3
+    for _ in range(2):
+        pipeline.commit(100, 100, None, 100, suite="new.py")
+    assert pipeline.states() == ["fixed"] * 3

@@ -147,9 +147,11 @@ def test_with_the_disk_full_the_answer_is_503_until_there_is_room(open_folder, s
             posters.wait_for_more()
             fill(small_disk)
             eventually(lambda: 503 in posters.statuses)
+            assert "database's disk is full" in httpx.get(f"{service.url}/readyz").json()["detail"]
             spooled = run([result(shape=[n]) for n in range(4000)])
             assert posters.project.http.post("/runs", json=spooled).status_code == 503
             (small_disk / "filler").unlink()
             posters.wait_for_more()
+            eventually(lambda: ready(service))
         assert posters.statuses == {201, 503}
         assert_whole_and_judged(posters.project, posters.sent, posters.acknowledged)

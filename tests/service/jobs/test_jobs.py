@@ -9,6 +9,7 @@ from stridewatch_service.database.connection import Database
 from stridewatch_service.database.migrate import migrate
 from stridewatch_service.jobs.background import Task, count_start, do_next, enqueue
 from stridewatch_service.jobs.models import Job
+from stridewatch_service.jobs.rota import Rota
 from stridewatch_service.projects.actions import create_project
 from stridewatch_service.projects.models import Project
 
@@ -74,3 +75,24 @@ def test_a_job_that_kills_the_service_at_every_start_is_given_up_and_frees_its_l
         except SystemExit:
             deaths += 1
     assert (deaths, given_up, done) == (5, ["first"], ["second", "aside"])
+
+
+def test_projects_take_turns_and_none_has_two_threads(sessions):
+    with sessions.begin() as session:
+        other = create_project(session, NewProject(name="b"))
+        for name in ("late", "later"):
+            enqueue(session, other.id, "test", {"name": name})
+    rota, done = Rota(), []
+    with (
+        sessions() as one,
+        sessions() as two,
+        sessions() as three,
+        rota.next_job(one, "test") as first,
+        rota.next_job(two, "test") as beside,
+    ):
+        assert (first.payload["name"], beside.payload["name"]) == ("first", "late")
+        assert not do_next(three, "test", Task(print), rota)
+    with sessions.begin() as session:
+        while do_next(session, "test", Task(lambda _, job: done.append(job.payload["name"])), rota):
+            pass
+    assert done == ["first", "late", "second", "later", "aside"]
