@@ -80,7 +80,7 @@ class Interpreter:
     def _launched(self, compiler: CrossCompiler, function: Any, args: Any, kwargs: dict[str, Any]) -> None:
         self.kernels.add(function.fn)
         self._compiles = False
-        if self._depth is None:
+        if self._depth is None or not self._arch:
             return
         options = {name: value for name, value in kwargs.items() if name not in ("grid", "warmup")}
         try:

@@ -26,7 +26,7 @@ class Session:
     announce: Callable[..., None] = lambda *step: None
     """Hears each step's phase, impl, whether it may compile and any pending result, before that step begins."""
     arch: int = 90
-    """The compute capability that interpreted kernels are compiled for."""
+    """The compute capability that interpreted kernels are compiled for. With 0 they are not compiled."""
     tainted: bool = False
     """A call may have damaged this process."""
 

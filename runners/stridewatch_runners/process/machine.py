@@ -14,6 +14,17 @@ from stridewatch_runners.process.protocol import Machine
 
 
 def describe_machine(session: Session) -> Machine:
+    device, software = describe_device(session)
+    return Machine(
+        device=device,
+        timer=session.stopwatch.timer.name,
+        software=_libraries(session) | software,
+        copy_gbps=session.stopwatch.copy_gbps(),
+    )
+
+
+def describe_device(session: Session) -> tuple[Device, dict[str, str]]:
+    """With the versions of what drives it."""
     software = {"python": platform.python_version(), "torch": str(torch.__version__)}
     for name in ("triton", "stridewatch"):
         with suppress(metadata.PackageNotFoundError):
@@ -25,12 +36,7 @@ def describe_machine(session: Session) -> Machine:
     else:
         device = Device(kind="cpu", model=processor_model())
         software["threads"] = str(torch.get_num_threads())
-    return Machine(
-        device=device,
-        timer=session.stopwatch.timer.name,
-        software=_libraries(session) | software,
-        copy_gbps=session.stopwatch.copy_gbps(),
-    )
+    return device, software
 
 
 def _libraries(session: Session) -> dict[str, str]:

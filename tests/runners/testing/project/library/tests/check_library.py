@@ -1,0 +1,54 @@
+"""The library's own tests, which all pass. They lie within it, under a name that this project's pytest passes over."""
+
+import inspect
+import pickle
+import random
+
+import library
+import pytest
+import torch
+from library import scale
+
+
+def values():
+    return torch.arange(24.0).reshape(4, 6)
+
+
+@pytest.mark.parametrize("turn", [0, 1])
+def test_scale(turn):
+    assert torch.equal(scale(values() + turn), (values() + turn) * 2)
+
+
+def test_right_ones():
+    torch.manual_seed(0)
+    random.seed(0)
+    for function in ("guarded", "refusing", "always_wrong_softmax", "counting", "row_stride"):
+        getattr(library, function)(values())
+    library.dropping(values())
+    library.STATE = torch.get_rng_state(), random.getstate()
+    library.NORM = library.Norm(6)
+    library.NORM(values()).sum().backward()
+    with pytest.raises(TypeError):
+        library.refusing(values(), "too many")
+
+
+def test_nothing_was_disturbed():
+    assert torch.equal(torch.get_rng_state(), library.STATE[0])
+    assert random.getstate() == library.STATE[1]
+    assert (library.CALLS, library.NORM.num_batches_tracked) == ([1], 1)
+    assert pickle.loads(pickle.dumps(scale)) is scale
+    assert (str(inspect.signature(scale)), inspect.getsource(scale)[:9]) == ("(x, by=2)", "def scale")
+
+
+def test_other_ways_in():
+    from library.late import negate
+
+    for function in (negate, library.REGISTRY["viewing"], library.Shift(), library.boxing, library.dying):
+        function(values())
+    library.square(values().requires_grad_() + 1).sum().backward()
+
+
+def test_a_triton_kernel():
+    from library.kernels import row_sums
+
+    assert torch.equal(row_sums(values().reshape(3, 8)), values().reshape(3, 8).sum(1))

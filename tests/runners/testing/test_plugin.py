@@ -1,0 +1,88 @@
+import os
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from stridewatch.runfiles import read_run
+
+PROJECT = Path(__file__).with_name("project")
+PLUGIN = tomllib.loads((Path(__file__).parents[3] / "pyproject.toml").read_text())["project"]["entry-points"][
+    "pytest11"
+]
+TESTS = "library/tests/check_library.py"
+
+
+def run_pytest(*words, folder=PROJECT):
+    """With the plugin that the entry point names, whether or not that is installed."""
+    command = [sys.executable, "-m", "pytest", "-c", os.devnull, "--rootdir=.", "--noconftest", "-pno:cacheprovider"]
+    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "CUDA_VISIBLE_DEVICES": "", "PYTHONPATH": "."}
+    environment["TRITON_INTERPRET"] = "1"
+    command += ["-p", PLUGIN["stridewatch"], *map(str, words)]
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    return done.returncode, done.stdout + done.stderr
+
+
+@pytest.fixture(scope="module")
+def swept(tmp_path_factory):
+    out = tmp_path_factory.mktemp("swept") / "run.json"
+    status, output = run_pytest(TESTS, "--stridewatch=library", "--stridewatch-out", out)
+    assert out.exists(), output
+    return status, output, read_run(out)
+
+
+def outcomes(run, op):
+    return {r.case.params["layout"]: (r.status, r.cause) for r in run.results if r.case.op == op}
+
+
+def test_only_what_differs_between_layouts_is_blamed(swept):
+    status, output, run = swept
+    blamed = {result.case.op for result in run.results if result.status in ("incorrect", "crashed")}
+    assert blamed == {"scale", "negate", "viewing", "Shift", "boxing", "dying", "Square_backward", "row_sums"}
+    assert (status, run.suite) == (1, "pytest:library")
+    assert "6 passed" in output
+    for op in ("guarded", "always_wrong_softmax", "dropping", "Norm", "Norm_backward", "Square"):
+        assert outcomes(run, op)["x=transposed"][0] == "checked", op
+    assert [outcomes(run, "row_sums")[f"x={name}"][0] for name in ("padded", "stepped")] == ["checked", "incorrect"]
+    assert outcomes(run, "refusing")["x=transposed"] == ("skipped", "refused")
+
+
+def test_each_distinct_call_is_swept_once_and_named_with_its_test(swept):
+    _, output, run = swept
+    assert len({result.case.params["call"] for result in run.results if result.case.op == "scale"}) == 1
+    assert f"scale (4x6, float32), called by {TESTS}::test_scale[0]\n  incorrect with x=transposed" in output
+    assert "incorrect (backward) with grad=transposed" in output
+    assert "Not swept: refusing" in output
+
+
+def test_a_crash_costs_one_case(swept):
+    dying = outcomes(swept[2], "dying")
+    assert dying.pop("x=offset") == ("crashed", "fault")
+    assert {status for status, _ in dying.values()} == {"checked"}
+    assert "x=expanded" in dying
+
+
+def test_xdists_workers_give_one_run_and_accepted_findings_pass(swept, tmp_path):
+    (tmp_path / "library").symlink_to(PROJECT / "library")
+    (tmp_path / "stridewatch.toml").write_text('[[accept]]\npattern = "op=scale"\nreason = "known"\n')
+    words = ["-pxdist", "-n2", f"{TESTS}::test_scale", "--stridewatch=library", "--stridewatch-out=run.json"]
+    status, output = run_pytest(*words, folder=tmp_path)
+    assert (status, "stridewatch.toml accepts" in output) == (0, True), output
+    run, alone = read_run(tmp_path / "run.json"), swept[2]
+    assert {r.case.id: r.status for r in run.results} == {
+        r.case.id: r.status for r in alone.results if r.case.op == "scale"
+    }
+
+
+def test_without_the_flag_nothing_is_imported_and_a_package_never_called_is_an_error(tmp_path):
+    (tmp_path / "test_plain.py").write_text(
+        "import sys\n"
+        "def test_torch(): assert 'torch' not in sys.modules\n"
+        "def test_core(): assert not {'stridewatch', 'pydantic', 'numpy'} & set(sys.modules)\n"
+    )
+    assert run_pytest(folder=tmp_path)[0] == 0
+    status, output = run_pytest("-k", "test_torch", "--stridewatch=misspelt", folder=tmp_path)
+    assert (status, "1 passed" in output, "nothing of misspelt was checked" in output) == (4, True, True)
+    assert run_pytest("--stridewatch-out=run.json", folder=tmp_path)[0] == 4
