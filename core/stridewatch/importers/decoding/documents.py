@@ -26,7 +26,7 @@ _START = re.compile(
 
 def find_documents(text: str, notes: Notes) -> list[Any]:
     """The JSON documents of a text, which may follow other lines or `BENCHMARK_DATA =`. Nothing is evaluated."""
-    start = _START.search(text)
+    start = _START.search(text) if "{" in text or "[" in text else None
     if start is None:
         return []
     before = text[: start.start()]

@@ -53,7 +53,7 @@ class _Record(Record):
 def recognises(source: Source) -> bool:
     if _is_log(source):
         return '"op_name"' in source.text or "Benchmark record logger" in source.text
-    if _HEADING.search(source.text):
+    if "Operator" in source.text and _HEADING.search(source.text):
         return True
     if '"latency_base"' in source.text and any(_wrapped(source.objects)):
         return True

@@ -62,7 +62,8 @@ def recognises(source: Source) -> bool:
 
 
 def _is_console(source: Source) -> bool:
-    return not (source.objects or source.keys >= _COLUMNS) and bool(_CONSOLE.search(source.text))
+    is_table = source.objects or source.keys >= _COLUMNS
+    return not is_table and "Iterations" in source.text and bool(_CONSOLE.search(source.text))
 
 
 def read(source: Source) -> Iterator[Draft]:
