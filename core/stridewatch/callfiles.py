@@ -8,15 +8,14 @@ from pydantic import ValidationError
 
 from stridewatch.cases import CONTIGUOUS, OWN_STRIDES
 from stridewatch.errors import InputError, about, describe_invalid
-from stridewatch.runfiles import unpacked, write_whole
+from stridewatch.runfiles import read_limited, write_whole
 from stridewatch.schema.calls import MAX_FILE_BYTES, Capture, CapturedCall
 from stridewatch.schema.run import Result, Usage
 
 
 def read_calls(path: Path) -> Capture:
     with about(path):
-        with unpacked(path) as file:
-            data = file.read(MAX_FILE_BYTES + 1)
+        data = read_limited(path)
         if len(data) > MAX_FILE_BYTES:
             raise InputError(f"it is too large: the limit for a calls file is {MAX_FILE_BYTES >> 20} MiB")
         try:

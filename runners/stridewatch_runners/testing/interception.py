@@ -7,15 +7,16 @@ it has, in a registry too, and from outside any decorator that guards it.
 import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
-from types import CodeType, FrameType, FunctionType, ModuleType
+from types import CodeType, FrameType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from stridewatch_runners.capture.inside.imports import ImportWatcher
 
 _STUB_FILE = "<stridewatch>"
-_HOOK = "_stridewatch_hook"
 _NOT_PLAIN = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+
+# Stubs find their hooks here, by a path that torch.compile can follow.
+HOOKS = SimpleNamespace()
 
 Listener = Callable[[str, Callable[..., Any], Sequence[Any], Mapping[str, Any]], None]
 """Takes the package, what to call in order to make the call again, and its arguments."""
@@ -61,8 +62,9 @@ class Interceptor:
         # What reads a function's signature or source is led to the original.
         vars(function).setdefault("__signature__", inspect.signature(function))
         vars(function).setdefault("__wrapped__", original)
-        function.__kwdefaults__ = {**(function.__kwdefaults__ or {}), _HOOK: hook}
-        function.__code__ = _stub(len(code.co_freevars)).replace(co_name=code.co_name, co_qualname=code.co_qualname)
+        setattr(HOOKS, name := f"hook{len(vars(HOOKS))}", hook)
+        stub = _stub(name, len(code.co_freevars))
+        function.__code__ = stub.replace(co_name=code.co_name, co_qualname=code.co_qualname)
 
     def _comes_from_outside(self) -> bool:
         frame: FrameType | None = sys._getframe(3)
@@ -97,15 +99,15 @@ def _applied(owner: Any, args: Sequence[Any]) -> tuple[Any, Sequence[Any]]:
     return (subclass.apply, args[1:]) if subclass else (owner.apply, args)
 
 
-@cache
-def _stub(cells: int) -> CodeType:
+def _stub(hook: str, cells: int) -> CodeType:
     """A function's new code must use as many variables of its closure as the old."""
     names = "".join(f"cell{number}, " for number in range(cells))
     source = f"""
 def outer({names}):
-    def stub(*args, {_HOOK}, **kwargs):
+    def stub(*args, **kwargs):
         if False: [{names}]
-        return {_HOOK}(args, kwargs)(*args, **kwargs)
+        from {__name__} import HOOKS
+        return HOOKS.{hook}(args, kwargs)(*args, **kwargs)
     return stub
 """
     scope: dict[str, Any] = {}

@@ -60,7 +60,9 @@ class Snapshot:
         if inspect.isclass(owner) and issubclass(owner, torch.autograd.Function):
             takes_context = owner.setup_context is torch.autograd.Function.setup_context
             return positional_names(owner.forward)[takes_context:]
-        return positional_names(self.function.forward if isinstance(self.function, torch.nn.Module) else self.function)
+        if isinstance(self.function, torch.nn.Module):
+            return positional_names(self.function.forward)
+        return positional_names(getattr(self.function, "_init_fn", self.function))
 
     def as_called(self, function: Function, integers: bool) -> Function:
         """A function under the caller's grad mode and autocast. Without `integers` it returns none of Python's."""

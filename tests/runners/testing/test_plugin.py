@@ -42,7 +42,7 @@ def test_only_what_differs_between_layouts_is_blamed(swept):
     blamed = {result.case.op for result in run.results if result.status in ("incorrect", "crashed")}
     assert blamed == {"scale", "negate", "viewing", "Shift", "boxing", "dying", "Square_backward", "row_sums"}
     assert (status, run.suite) == (1, "pytest:library")
-    assert "6 passed" in output
+    assert "7 passed" in output
     for op in ("guarded", "always_wrong_softmax", "dropping", "Norm", "Norm_backward", "Square"):
         assert outcomes(run, op)["x=transposed"][0] == "checked", op
     assert [outcomes(run, "row_sums")[f"x={name}"][0] for name in ("padded", "stepped")] == ["checked", "incorrect"]

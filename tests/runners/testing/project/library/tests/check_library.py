@@ -52,3 +52,8 @@ def test_a_triton_kernel():
     from library.kernels import row_sums
 
     assert torch.equal(row_sums(values().reshape(3, 8)), values().reshape(3, 8).sum(1))
+
+
+def test_it_still_compiles():
+    compiled = torch.compile(lambda x: library.Square.apply(x), backend="eager", fullgraph=True)
+    assert torch.equal(compiled(values().requires_grad_()), values() ** 2)
