@@ -89,14 +89,20 @@ def rotary_inputs():
 MATRIX, VECTOR = (ROWS, WIDTH), (WIDTH,)
 one, two = normal(MATRIX), normal(MATRIX, MATRIX)
 
-add("cross_entropy", labelled(MATRIX), lambda x, target: functional.cross_entropy(x, target), liger.liger_cross_entropy)
+# Liger saves memory by writing gradients over tensors that it has finished with. `mutates` declares those.
+add(
+    "cross_entropy",
+    labelled(MATRIX),
+    lambda x, target: functional.cross_entropy(x, target),
+    liger.liger_cross_entropy,
+    mutates=["x"],
+)
 add(
     "fused_linear_cross_entropy",
     labelled((ROWS, 32), (WIDTH, 32)),
     lambda x, weight, target: functional.cross_entropy(x @ weight.T, target),
     liger.liger_fused_linear_cross_entropy,
 )
-# Liger saves memory by writing gradients over tensors that it has finished with. `mutates` declares those.
 add("swiglu", two, lambda a, b: functional.silu(a) * b, liger.liger_swiglu, mutates=["a", "b"])
 add("geglu", two, lambda a, b: functional.gelu(a, approximate="tanh") * b, liger.liger_geglu, mutates=["a", "b"])
 add("relu_squared", one, lambda x: x.relu().square(), liger.liger_relu_squared)

@@ -265,3 +265,13 @@ planted(
     atol=[0.1, None],
 )
 planted("compared", "wrong_output", matrix(), torch.abs, torch.neg, compare=lambda got, want: (got >= 0).all())
+
+SAVED = {}
+saves_globally = function(lambda x: (SAVED.update(x=x.clone()) or x.sin(),), lambda g: g * SAVED["x"].cos())
+gradient_by_exp = function(lambda x: (x.sigmoid(), x.exp()), lambda g, e: g * e / (1 + e) ** 2)
+planted("saves_globally", "fragile", matrix(), torch.sin, saves_globally, backward=True)
+planted("gradient_overflows", "fragile", matrix(), torch.sigmoid, gradient_by_exp, backward=True)
+planted("inputs_that_train", "wrong_output", matrix(requires_grad=True), torch.sin, lambda x: x.sin() + x.requires_grad)
+planted("copy_for_a_view", "fragile", matrix(), lambda x: x.T, lambda x: x.T.clone())
+planted("masks_by_multiplying", "fragile", matrix(), torch.tril, lambda x: x * torch.ones_like(x).tril())
+planted("wraps_round", "fragile", matrix(), lambda x: (9 * x).clamp(-128, 127).char(), lambda x: (9 * x).int().char())

@@ -5,20 +5,19 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 
-import torch
-
 from stridewatch.errors import InputError
 from stridewatch.operators import Function
 from stridewatch_runners.cases.layouts.geometry import Geometry, Skipped, dense
 from stridewatch_runners.measure.checking.checker import WRONG_VALUES, Checked, Checker
 from stridewatch_runners.measure.checking.distribution import judge_distribution
-from stridewatch_runners.measure.checking.expected import Expected, expect, is_sound
+from stridewatch_runners.measure.checking.expected import Expected
 from stridewatch_runners.measure.checking.sharing import EarlierOutputs, misplaced
+from stridewatch_runners.measure.checking.state import check_training, fresh_answer
 from stridewatch_runners.measure.checking.streams import check_streams
 from stridewatch_runners.measure.operands.memory import Memory
 from stridewatch_runners.measure.operands.poison import POISONS, Fences
 from stridewatch_runners.measure.operands.problem import Answer
-from stridewatch_runners.measure.operands.tensors import Flaw, bits, is_mask
+from stridewatch_runners.measure.operands.tensors import Flaw
 
 _CALLS = 4
 _LONG_INTERPRETATION_US = 3e6
@@ -47,6 +46,11 @@ class Examination:
         memory = self.checker.memory
         return all(memory.geometries[name] == Geometry(dense(x.shape)) for name, x in memory.tensors.items())
 
+    @property
+    def _is_reference(self) -> bool:
+        problem = self.checker.problem
+        return self.impl is problem.operator.reference and not problem.held_to_itself
+
     def before_timing(self) -> None:
         checked = self._first_call()
         self._note(checked.flaws)
@@ -54,7 +58,7 @@ class Examination:
         if self.over:
             return
         earlier = EarlierOutputs(checker, checked.answer)
-        self.flaws += misplaced(checker, checked.answer)
+        self.flaws += misplaced(checker, checked.answer, self.contiguous)
         if not (self.interpreted() and checked.elapsed_us > _LONG_INTERPRETATION_US):
             self._second_call()
             self.flaws += earlier.overwritten()
@@ -62,12 +66,19 @@ class Examination:
         while self.calls < _CALLS and not (self.over or self.interpreted()):
             checked = self._call(checker, thorough=bool(self.flaws) or self.calls + 1 == _CALLS)
             self._note(checked.flaws)
+        if self._is_reference:
+            return
         if checker.expected.random:
-            if not (self.over or checker.problem.operator.compare or self.impl is checker.problem.operator.reference):
+            if not (self.over or checker.problem.operator.compare or checker.problem.held_to_itself):
                 self.flaws += judge_distribution(checker.expected, self._draw)
-        elif checker.problem.device.type == "cuda" and self.contiguous and not (self.over or self.interpreted()):
-            with self.watched():
-                self.flaws += check_streams(checker, self.impl, checked.host_us)
+        elif self.contiguous and not self.over:
+            interpreted = self.interpreted()
+            if checker.problem.backward or (checker.problem.tracked and not checker.problem.operator.backward):
+                with self.watched():
+                    self.flaws += check_training(checker, self.impl)
+            if checker.problem.device.type == "cuda" and not (self.over or interpreted):
+                with self.watched():
+                    self.flaws += check_streams(checker, self.impl, checked.host_us)
 
     def after_timing(self) -> None:
         """One more call, for a kernel that goes wrong with use."""
@@ -136,9 +147,11 @@ class Examination:
     def _second_call(self) -> None:
         """With fresh values at the same addresses, where the layout can hold them."""
         checker, memory = self.checker, self.checker.memory
-        fresh = None if memory.altered or checker.expected.random else _fresh_answer(checker.expected)
+        fresh = (
+            None if memory.altered or checker.expected.random or self._is_reference else fresh_answer(checker.expected)
+        )
         if fresh is None:
-            self._note(self._call(checker, thorough=False).flaws)
+            self._note(self._call(checker, thorough=bool(self.flaws)).flaws)
             return
         invented = fresh.problem is checker.problem
         memory.load(fresh.values)
@@ -162,24 +175,3 @@ class Examination:
         if not self.checker.wrong_answers(checked.answer):
             return True
         return not self._call(Checker(Memory(fresh.values, self.checker.memory.geometries), fresh)).wrong_values
-
-
-def _fresh_answer(usual: Expected) -> Expected | None:
-    """The answer for other values of the same shapes: another seed's, or if the seed changes nothing, rows rolled."""
-    if "fresh" not in usual.learnt:
-        usual.learnt["fresh"] = None
-        problem, other, values = usual.problem, usual.problem.other, usual.values
-        alike = other and [(x.shape, x.dtype) for x in other.values.values()] == [
-            (x.shape, x.dtype) for x in values.values()
-        ]
-        with suppress(Exception):
-            if other and alike and not all(torch.equal(bits(values[n]), bits(other.values[n])) for n in problem.inputs):
-                usual.learnt["fresh"] = expect(other, other.values)
-            elif problem.operator.invent:
-                rolled = {
-                    n: x.roll(1, 0) for n, x in values.items() if x.is_floating_point() and x.dim() and not is_mask(x)
-                }
-                if rolled and is_sound(fresh := expect(problem, {**values, **rolled}), usual):
-                    usual.learnt["fresh"] = fresh
-    answer: Expected | None = usual.learnt["fresh"]
-    return answer

@@ -35,6 +35,8 @@ class Expected:
     outputs: list[Target]
     gradients: dict[str, Target]
     written: dict[str, Target]
+    views: dict[int, str]
+    """The operand that an output is another view of, by the output's position."""
     scratch: set[str]
     in_place: bool
     random: bool
@@ -109,6 +111,7 @@ def expect(problem: Problem, values: Mapping[str, torch.Tensor], usual: Expected
     in_place = all(
         any(overlap(address_range(out), address_range(x)) for x in written.values()) for out in native.outputs
     )
+    views = {at: name for at, out in enumerate(native.outputs) for name, x in copies.items() if _is_view(out, x)}
     scratch = set(problem.mutable)
     if problem.held_to_itself and (problem.backward or not in_place):
         # What an impl leaves in its scratch may well depend on the layout, and no reference says that it is an output.
@@ -140,6 +143,7 @@ def expect(problem: Problem, values: Mapping[str, torch.Tensor], usual: Expected
             for name, low in native.gradients.items()
         },
         written={name: target(f"`{name}`", [name], low, precise.operands[name]) for name, low in written.items()},
+        views=views,
         scratch=scratch,
         in_place=in_place,
         random=random,
@@ -150,6 +154,11 @@ def expect(problem: Problem, values: Mapping[str, torch.Tensor], usual: Expected
 def random_state(device: torch.device) -> bytes:
     state = torch.cuda.get_rng_state(device) if device.type == "cuda" else torch.get_rng_state()
     return bytes(state.numpy())
+
+
+def _is_view(output: torch.Tensor, operand: torch.Tensor) -> bool:
+    """The operand itself is none: `contiguous` and `to` return that when they have nothing to do."""
+    return overlap(address_range(output), address_range(operand)) and not output.is_set_to(operand)
 
 
 def _kept(problem: Problem, answer: Answer) -> Any:

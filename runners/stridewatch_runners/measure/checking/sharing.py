@@ -10,15 +10,20 @@ from stridewatch_runners.measure.operands.problem import Answer
 from stridewatch_runners.measure.operands.tensors import Flaw, address_range, bits, overlap
 
 
-def misplaced(checker: Checker, answer: Answer) -> list[Flaw]:
+def misplaced(checker: Checker, answer: Answer, contiguous: bool) -> list[Flaw]:
     """What an answer's outputs share, or how they are strided, unlike the reference's on the same operands."""
     shared, strided = _shared(checker, answer), checker.problem.operator.same_strides
+    flaws = [
+        Flaw("aliased_output", f"{target.name} is a copy, and the reference's is a view of `{name}`", fragile=True)
+        for at, (target, got) in enumerate(zip(checker.expected.outputs, answer.outputs, strict=False))
+        if contiguous and (name := checker.expected.views.get(at)) and not checker.memory.holds(got)
+    ]
     if checker.problem.backward or not (shared or strided):
-        return []
-    flaws = []
+        return [] if checker.problem.backward else flaws
     with suppress(Exception):
         control = checker.run(checker.problem.operator.reference)
-        flaws = [Flaw("aliased_output", text, fragile=True) for text in shared if text not in _shared(checker, control)]
+        alike = _shared(checker, control)
+        flaws += [Flaw("aliased_output", text, fragile=True) for text in shared if text not in alike]
         for target, got, wanted in zip(checker.expected.outputs, answer.outputs, control.outputs, strict=False):
             dims = [dim for dim, size in enumerate(got.shape) if size > 1 and got.numel()]
             if strided and any(got.stride(dim) != wanted.stride(dim) for dim in dims):

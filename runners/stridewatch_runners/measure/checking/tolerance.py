@@ -55,15 +55,17 @@ class Target:
             self.stable = int((native != precise).sum()) <= _DISAGREEMENT * native.numel()
             return
         self._precise = self._widen(precise)
-        self.finite = bool(self._precise.isfinite().all())
-        size = self._precise.abs().nan_to_num_(0, 0, 0)
+        size = self._precise.abs()
+        largest = size.max()
+        size.nan_to_num_(0, 0, 0)
         error = (self._precise - self._widen(native)).abs().nan_to_num_(0, 0, 0)
-        peak, typical = float(size.max()), rms(size)
-        self.typical = max(typical, usual.typical if usual else 0)
-        self.stable = rms(error) <= _DISAGREEMENT * self.typical
-        info = torch.finfo(native.dtype)
+        info, sizes, errors = torch.finfo(native.dtype), _peak_and_rms(size), _peak_and_rms(error)
         own = error.sub_(size, alpha=info.eps / 2).clamp_(min=0).mul_(_OWN_ERROR)
-        worst = float(own.max())
+        # Fetched together, since each wait for the device costs as much as a small case's arithmetic.
+        top, peak, typical, usual_error, worst = torch.stack([largest, *sizes, errors[1], own.max()]).tolist()
+        self.finite = math.isfinite(top)
+        self.typical = max(typical, usual.typical if usual else 0)
+        self.stable = usual_error <= _DISAGREEMENT * self.typical
         relative = self.relative = _relative(native, allowance)
         if allowance.rtol is None:
             self.rtol = relative
@@ -156,8 +158,12 @@ def _by_slice(errors: torch.Tensor) -> torch.Tensor:
 
 
 def rms(sizes: torch.Tensor) -> float:
-    peak = float(sizes.max())
-    return peak and peak * math.sqrt(float((sizes / peak).square_().mean()))
+    return float(_peak_and_rms(sizes)[1])
+
+
+def _peak_and_rms(sizes: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    peak = sizes.max()
+    return peak, (sizes / peak.clamp(min=torch.finfo(sizes.dtype).tiny)).square_().mean().sqrt_() * peak
 
 
 def _bounds(wrong: torch.Tensor) -> str:

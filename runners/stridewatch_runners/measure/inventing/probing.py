@@ -1,17 +1,19 @@
 """Tries an impl that is right on its suite's inputs on invented ones, until one shows it unlike the reference."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
+from unittest.mock import patch
 
 from stridewatch.operators import Function
 from stridewatch_runners.measure.checking.checker import BadComparison, Checker
 from stridewatch_runners.measure.checking.exceptions import describe_error, is_compile_error, is_out_of_memory
 from stridewatch_runners.measure.checking.expected import Expected, expect, is_sound
 from stridewatch_runners.measure.checking.refusals import is_deliberate
-from stridewatch_runners.measure.inventing.sizes import Way, empty, longer, ragged
+from stridewatch_runners.measure.inventing.sizes import Way, all_ragged, empty, longer, ragged
 from stridewatch_runners.measure.inventing.values import Values, value_probes
 from stridewatch_runners.measure.operands.memory import Memory
 from stridewatch_runners.measure.operands.poison import POISONS
@@ -36,21 +38,25 @@ class Prober:
     def first_flaws(self) -> list[Flaw]:
         if not self.usual.problem.operator.invent or self.usual.random:
             return []
-        with self._buffers_kept():
+        with self._buffers_kept(), _tuning_kept():
             return next(filter(None, self._each()), [])
 
     def _each(self) -> Iterator[list[Flaw] | None]:
         problem = self.usual.problem
-        if not (problem.backward or problem.operator.compare):
+        if not problem.operator.compare:
             for what, probe in value_probes(self.usual):
                 yield self._attempt(partial(probe, partial(self._run, what)))
         if self.resize:
-            for ways in [*ragged(problem), empty(self.usual)]:
-                attempts = (self._attempt(partial(self._at_size, way)) for way in ways)
-                yield next((flaws for flaws in attempts if flaws is not None), None)
+            yield (together := self._first_taken(all_ragged(problem)))
+            yield from map(self._first_taken, ragged(problem) if together is None else ())
+            yield self._first_taken(empty(self.usual))
             # A kernel may have a largest size. It is fragile only if it says nothing past that.
             for way in longer(problem):
                 yield self._attempt(partial(self._at_size, way), may_raise=True)
+
+    def _first_taken(self, ways: list[Way]) -> list[Flaw] | None:
+        attempts = (self._attempt(partial(self._at_size, way)) for way in ways)
+        return next((flaws for flaws in attempts if flaws is not None), None)
 
     def _attempt(self, probe: Callable[[], list[Flaw] | None], may_raise: bool = False) -> list[Flaw] | None:
         """None where the reference does not take the probe, or the impl refuses it."""
@@ -108,6 +114,24 @@ class Prober:
         for buffer, before in buffers:
             if buffer.shape == before.shape and not buffer.equal(before):
                 buffer.detach().copy_(before)
+
+
+@contextmanager
+def _tuning_kept() -> Iterator[None]:
+    """Triton's autotuner keeps its last choice, where tuning each invented size anew would take many seconds."""
+    if (module := sys.modules.get("triton.runtime.autotuner")) is None:
+        yield
+        return
+    run = module.Autotuner.run
+
+    def run_as_tuned(tuner: Any, *args: Any, **kwargs: Any) -> Any:
+        # One that prunes its configurations by size may not be able to use the same one.
+        keep = hasattr(tuner, "best_config") and not tuner.early_config_prune
+        with patch.object(tuner, "configs", [tuner.best_config] if keep else tuner.configs):
+            return run(tuner, *args, **kwargs)
+
+    with patch.object(module.Autotuner, "run", run_as_tuned):
+        yield
 
 
 def _new_shapes(problem: Problem, usual: Problem) -> str:

@@ -17,6 +17,18 @@ Way = Callable[[], Problem | None]
 Dims = Mapping[str, list[int]]
 
 
+def all_ragged(problem: Problem) -> list[Way]:
+    """Every even size made one less at once, which costs a compiled kernel a single new version."""
+
+    def cut() -> Problem | None:
+        current: Problem | None = problem
+        for size in _even_sizes(problem):
+            current = current and _cut_to(current, _dims(current, size), size - 1)
+        return current
+
+    return [cut] if len(_even_sizes(problem)) > 1 else []
+
+
 def ragged(problem: Problem) -> Iterator[list[Way]]:
     """For each even size, the ways to make it one less. The first that the reference and the impl take is enough."""
     for size in _even_sizes(problem):

@@ -24,13 +24,15 @@ Run = Callable[[Values], Answer]
 
 def value_probes(usual: Expected) -> Iterator[tuple[str, Callable[[Run], list[Flaw]]]]:
     """Each probe's description, and the probe, which takes a way to call the impl."""
-    floats = [name for name, x in usual.values.items() if x.dtype in _FLOATS and x.numel() > 1]
+    floats = [name for name in usual.problem.inputs if (x := usual.values[name]).dtype in _FLOATS and x.numel() > 1]
     for name in sorted(floats, key=lambda name: -usual.values[name].numel())[:_MOST_OPERANDS]:
         x = usual.values[name]
         if is_mask(x):
             continue
         signed = bool(x.min() < 0)
         yield f"large values in `{name}`", partial(_large, usual, name, signed)
+        if usual.problem.backward:
+            continue
         if signed:
             yield f"a masked prefix of -inf in `{name}`", partial(_masked, usual, name)
         yield f"a NaN in `{name}`", partial(_vanishing, usual, name, math.nan)
@@ -45,31 +47,37 @@ def _large(usual: Expected, name: str, signed: bool, run: Run) -> list[Flaw]:
     if signed and x.dim() > 1 and len(x) > 1:
         # A running maximum that starts from zero loses a row that lies far below it.
         x[0] = -x[0].abs() - _LARGE
-    return _harmed(usual, {**usual.values, name: x}, run, only_changed=False)
+    return _harmed(usual, {**usual.values, name: x}, run)
 
 
 def _masked(usual: Expected, name: str, run: Run) -> list[Flaw]:
     x = usual.values[name].clone()
     x[tuple(slice(max(3 * size // 4, 1)) for size in x.shape)] = -math.inf
-    return _harmed(usual, {**usual.values, name: x}, run, only_changed=True)
+    return _harmed(usual, {**usual.values, name: x}, run, x == -math.inf)
 
 
-def _harmed(usual: Expected, values: Values, run: Run, only_changed: bool) -> list[Flaw]:
+def _harmed(usual: Expected, values: Values, run: Run, mask: torch.Tensor | None = None) -> list[Flaw]:
     """Elements that are far off, or not finite, where the reference's are finite.
 
-    With `only_changed`, just those in which the reference absorbs the new values, as softmax does a mask.
+    With a `mask`, just those in which the reference absorbs it, as softmax does. A sum would only spread it.
     """
     wanted = {target.name: got.clone() for target, got in usual.pairs(usual.again(values))}
     suspects = {}
     for target, got in usual.pairs(run(values)):
         want = wanted[target.name]
-        if want.dtype in _FLOATS and want.numel() and got.shape == want.shape:
-            got = got.to(want)
+        if not want.numel() or got.shape != want.shape or (usual.gradients and target in usual.outputs):
+            continue
+        got = got.to(want)
+        if want.dtype in _FLOATS:
             suspect = _far_off(target, got, want)
-            if only_changed:
-                suspect &= target.distance(want) > target.atol if want.shape == target.native.shape else False
-            if suspect.any():
-                suspects[target.name] = got, suspect
+        elif want.dtype in (torch.int8, torch.uint8) and mask is None:
+            suspect = _unsaturated(got, want)
+        else:
+            continue
+        if mask is not None and want.shape == target.native.shape:
+            suspect &= (target.distance(want) > target.atol) | (mask if mask.shape == want.shape else False)
+        if suspect.any():
+            suspects[target.name] = got, suspect
     if suspects:
         expected = expect(usual.problem, values, usual)
         for target in expected.targets:
@@ -77,7 +85,12 @@ def _harmed(usual: Expected, values: Values, run: Run, only_changed: bool) -> li
                 got, suspect = suspects[target.name]
                 wrong = wrong_elements(expected, target, got)
                 if wrong is not None and (wrong := wrong & suspect & target.judgeable).any():
-                    return [Flaw("wrong_output", target.describe(got, wrong, poisoned=False))]
+                    return [
+                        Flaw(
+                            "wrong_gradient" if usual.gradients else "wrong_output",
+                            target.describe(got, wrong, poisoned=False),
+                        )
+                    ]
     return []
 
 
@@ -86,6 +99,13 @@ def _far_off(usual: Target, got: torch.Tensor, want: torch.Tensor) -> torch.Tens
     finite = size < torch.finfo(want.dtype).max / 16
     scale = size.where(finite, 0).mean().float().clamp(min=usual.typical)
     return finite & ~((got - want).abs() <= max(_GROSS, 4 * usual.rtol) * (size + scale) + usual.atol)
+
+
+def _unsaturated(got: torch.Tensor, want: torch.Tensor) -> torch.Tensor:
+    """Where a quantiser wraps round, if the reference clamps."""
+    limits, got, want = torch.iinfo(want.dtype), got.int(), want.int()
+    clamped = (want <= limits.min + 1) | (want == limits.max)
+    return clamped & ((got - want).abs() > 1) & (clamped.float().mean() > 0.25)
 
 
 def _vanishing(usual: Expected, name: str, value: float, run: Run) -> list[Flaw]:

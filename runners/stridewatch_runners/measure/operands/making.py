@@ -10,7 +10,7 @@ import torch
 
 from stridewatch.operators import Operator
 from stridewatch_runners.measure.operands.poison import Fences
-from stridewatch_runners.measure.operands.problem import Problem
+from stridewatch_runners.measure.operands.problem import Problem, seed_torch
 
 
 def make_problem(
@@ -19,7 +19,7 @@ def make_problem(
     def seeded() -> Any:
         random.seed(seed)
         np.random.seed(seed)
-        torch.manual_seed(seed)
+        seed_torch(seed, device)
         return operator.inputs(**params)
 
     try:

@@ -64,9 +64,8 @@ class Problem:
         self.inputs = list(given)
         self.specs = {name: _spec(tensor) for name, tensor in given.items()}
         self.values = {name: tensor.detach().resolve_conj().resolve_neg().to(device) for name, tensor in given.items()}
-        self.differentiable = [name for name, tensor in given.items() if tensor.requires_grad] or [
-            name for name, spec in self.specs.items() if spec.floating
-        ]
+        self.tracked = [name for name, tensor in given.items() if tensor.requires_grad]
+        self.differentiable = self.tracked or [name for name, spec in self.specs.items() if spec.floating]
         for module in self.modules(operator.reference, *operator.impls.values()):
             module.to(device)
         self.gradients = self._add_gradients() if backward else []
@@ -83,13 +82,18 @@ class Problem:
         """The call to time. For a backward problem, binding runs the forward pass."""
         return self._train(function, tensors)[1] if self.backward else self.forward(function, _fresh(tensors))
 
-    def run(self, function: Function, tensors: Mapping[str, torch.Tensor]) -> Answer:
+    def run(
+        self, function: Function, tensors: Mapping[str, torch.Tensor], training: Callable[[], object] | None = None
+    ) -> Answer:
+        """With `training`, the inputs require gradients, and it is called between the forward and backward passes."""
         if not self.backward:
-            returned = self.bind(function, tensors)()
+            returned = self.forward(function, self._leaves(tensors) if training else _fresh(tensors))()
             return Answer(returned, results_of(returned), {}, tensors)
         returned, backward = self._train(function, tensors)
         # Copied first, since a backward pass may use its saved outputs as scratch.
         outputs = [output.clone() for output in results_of(returned)]
+        if training:
+            training()
         return Answer(returned, outputs, {name: results_of(x)[0] for name, x in backward().items()}, tensors)
 
     def modules(self, *functions: Function) -> list[torch.nn.Module]:
@@ -191,11 +195,18 @@ class Problem:
             raise InputError("`backward` is set, but the reference returns nothing that has a gradient")
         stem = GRADIENT if GRADIENT not in self.values else f"incoming_{GRADIENT}"
         names = [stem] if len(outputs) == 1 else [f"{stem}.{position}" for position in range(len(outputs))]
-        torch.manual_seed(self.seed + 1)
+        seed_torch(self.seed + 1, self.device)
         for name, output in zip(names, outputs, strict=True):
             self.values[name] = torch.randn(output.shape, dtype=output.dtype, device=self.device)
             self.specs[name] = _spec(self.values[name])
         return names
+
+
+def seed_torch(seed: int, device: torch.device) -> None:
+    """`torch.manual_seed` spends milliseconds on the kinds of device that are not in use."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.manual_seed_all(seed)
 
 
 def results_of(returned: Any) -> list[torch.Tensor]:
