@@ -181,6 +181,7 @@ def test_no_worker_outlives_the_command(tmp_path, sent):
         (["absent.py"], "there is no suite file"),
         (["mul", "--filter", "'open"], "cannot read the pattern"),
         (["mul", "--layout", "sideways"], "there is no layout 'sideways'"),
+        (["mul", "--arch", "hopper"], "there is no architecture 'hopper'"),
         (["mul", "--out", "."], "it is a folder"),
         (["mul", "--post"], "--post needs a commit"),
         (["mul", "--post", "--commit", "a" * 40], "no project is named"),
