@@ -41,7 +41,7 @@ def describe_device(session: Session) -> tuple[Device, dict[str, str]]:
 
 def _libraries(session: Session) -> dict[str, str]:
     """The versions of the packages that the impls come from."""
-    impls = (impl for operator in session.operators for impl in operator.impls.values())
+    impls = (impl for operator in session.operators if not operator.mistake for impl in operator.impls.values())
     packages = sorted({str(getattr(impl, "__module__", "")).partition(".")[0] for impl in impls})
     versions = {name: getattr(sys.modules.get(name), "__version__", None) for name in packages[:50]}
     return {name: version[:255] for name, version in versions.items() if isinstance(version, str) and version}

@@ -113,6 +113,7 @@ def test_a_death_on_invented_values_makes_a_timed_case_fragile_and_costs_no_othe
 @pytest.mark.parametrize(
     ("op", "words"),
     [
+        ("bad_impl", "is not callable"),
         ("bad_option", "`rtol` must be a number"),
         ("bad_operand", "`mutates` names 'y'"),
         ("bad_layout", "there is no layout 'sideways'"),

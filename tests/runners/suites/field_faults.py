@@ -275,3 +275,4 @@ planted("inputs_that_train", "wrong_output", matrix(requires_grad=True), torch.s
 planted("copy_for_a_view", "fragile", matrix(), lambda x: x.T, lambda x: x.T.clone())
 planted("masks_by_multiplying", "fragile", matrix(), torch.tril, lambda x: x * torch.ones_like(x).tril())
 planted("wraps_round", "fragile", matrix(), lambda x: (9 * x).clamp(-128, 127).char(), lambda x: (9 * x).int().char())
+planted("cannot_be_compared", "wrong_output", matrix(), torch.abs, lambda x: x[:, :5].abs(), compare=torch.allclose)

@@ -331,6 +331,7 @@ invented = Operator(
 )
 
 MISTAKES = {
+    "bad_impl": {"impls": {"any": 3}},
     "bad_option": {"rtol": "loose"},
     "bad_operand": {"mutates": ["y"]},
     "bad_layout": {"layouts": ["sideways"]},
@@ -339,6 +340,7 @@ MISTAKES = {
     "bad_compare": {"compare": lambda got, want: 1 / 0},
 }
 misdeclared = [
-    Operator(name, inputs=matrix, reference=lambda x: x + x, impls={"any": lambda x: 2 * x}, **mistake)
+    Operator(name, inputs=matrix, reference=lambda x: x + x, **{"impls": {"any": lambda x: 2 * x}} | mistake)
     for name, mistake in MISTAKES.items()
 ]
+listed = Operator("bad_impls", inputs=matrix, reference=abs, impls=[abs])

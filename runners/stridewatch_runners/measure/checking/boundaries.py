@@ -26,11 +26,11 @@ def wrong_elements(expected: Expected, target: Target, got: torch.Tensor) -> tor
     jumps: _Jumps = expected.learnt["jumps"]
     if expected.random:
         return None
-    at_first, distance = int(wrong.sum()), target.distance(got)
+    at_first, distance = int(wrong.sum()), target.distance(got) if is_inexact(target.native) else None
     while True:
         jump = jumps.seen.get(target.name)
         if jump is not None:
-            wrong &= ~(distance <= _REACH * jump) & jump.isfinite() if is_inexact(got) else jump == 0
+            wrong &= jump == 0 if distance is None else ~(distance <= _REACH * jump) & jump.isfinite()
         # A round finds a quarter or more of the elements at a boundary. Slower progress shows that these are not.
         hopeless = jumps.rounds > 1 and int(wrong.sum()) > at_first * 0.9**jumps.rounds + 8
         if not wrong.any() or hopeless or jumps.rounds >= _MOST_ROUNDS:

@@ -101,18 +101,22 @@ class Checker:
         return flaws
 
     def _compared(self, compare: Function, answer: Answer) -> list[Flaw]:
-        call = partial(compare, answer.returned, self.expected.returned)
+        try:
+            if self._accepts(compare, answer.returned):
+                return []
+            reason = "it returned False"
+        except Exception as error:
+            reason = " ".join(str(error).split()) or "an assertion failed"
+            try:
+                self._accepts(compare, self.expected.returned)
+            except Exception as own:
+                raise BadComparison(f"`compare` raised {type(own).__name__} on the reference's answer: {own}") from own
+        return [Flaw("wrong_output", f"the operator's `compare` rejects the output: {reason}")]
+
+    def _accepts(self, compare: Function, returned: Any) -> bool:
+        call: Callable[[], Any] = partial(compare, returned, self.expected.returned)
         with suppress(TypeError, ValueError):
             further = inspect.signature(call).parameters.values()
             if any(p.default is p.empty and p.kind != p.VAR_KEYWORD for p in further):
-                call = partial(self.problem.forward(call, self.expected.values))
-        try:
-            verdict = call()
-            if verdict is None or bool(verdict):
-                return []
-            reason = "it returned False"
-        except AssertionError as error:
-            reason = " ".join(str(error).split()) or "an assertion failed"
-        except Exception as error:
-            raise BadComparison(f"`compare` raised {type(error).__name__}: {error}") from error
-        return [Flaw("wrong_output", f"the operator's `compare` rejects the output: {reason}")]
+                call = self.problem.forward(call, self.expected.values)
+        return (verdict := call()) is None or bool(verdict)
