@@ -55,10 +55,16 @@ _DETAILS = [_Detail(*row) for row in ((3, 12, 12, 20, 20), (2, 8, 3, 6, 8), (1, 
 _DETAILS += [_Detail(1, 4, 0, 2, 1), _Detail(1, 2, 0, 1, 1), _Detail(1, 1, 0, 0, 1)]
 
 
-def print_verdict(verdict: Verdict, console: Console, cases: Sequence[Case] = (), *, everything: bool = False) -> None:
-    """With the run's `cases`, each group's title says what sets its cases apart."""
-    view = _View(verdict, cases)
-    _fit(console, lambda d: [*view.lines(d), *_shortfalls(list(shortfalls(verdict)), d), view.summary()], everything)
+def screen_rows(console: Console) -> int:
+    return max(console.height - 1, _FEWEST_ROWS) if console.is_terminal else _LOG_ROWS
+
+
+def print_verdict(
+    verdict: Verdict, console: Console, cases: Sequence[Case] = (), *, everything: bool = False, taken: int = 0
+) -> None:
+    """With the run's `cases`, each group's title says what sets its cases apart. `taken` rows are already in use."""
+    view, lacks = _View(verdict, cases), list(shortfalls(verdict))
+    _fit(console, lambda detail: [*view.lines(detail), *_shortfalls(lacks, detail), view.summary()], everything, taken)
 
 
 def print_outcome(outcome: Outcome, console: Console, *, everything: bool = False) -> None:
@@ -185,10 +191,8 @@ def _baseline(baseline: BaselineRef) -> str:
     )
 
 
-def _fit(console: Console, lines_at: Callable[[_Detail], Iterable[_Line]], everything: bool) -> None:
-    rows, columns = (
-        (max(console.height - 1, _FEWEST_ROWS), console.width) if console.is_terminal else (_LOG_ROWS, _LOG_COLUMNS)
-    )
+def _fit(console: Console, lines_at: Callable[[_Detail], Iterable[_Line]], everything: bool, taken: int = 0) -> None:
+    rows, columns = screen_rows(console) - taken, console.width if console.is_terminal else _LOG_COLUMNS
     for detail in [_EVERYTHING] if everything else _DETAILS:
         lines = list(lines_at(detail))
         if any(line.cut for line in lines):

@@ -11,8 +11,10 @@ from rich.text import Text
 
 from stridewatch.cases import describe_params
 from stridewatch.reports.plain import one_line
+from stridewatch.reports.terminal import screen_rows
 from stridewatch.schema.run import Result, Run
 from stridewatch.units import TIME, format_value
+from stridewatch.wording import counted
 
 _STYLES = {"checked": "green", "incorrect": "bold red", "crashed": "bold red", "skipped": "dim"}
 _NAMED_SKIPS = ("refused", "unsupported")
@@ -21,20 +23,30 @@ _MOST_COLUMNS = 5
 Rows = dict[str, dict[str, Result]]
 
 
-def print_results(run: Run, console: Console) -> None:
+def print_results(run: Run, console: Console, everything: bool = True) -> int:
+    """Short of `everything`, the first tables that fit half a screen, and at least one. Returns the rows taken."""
     points: dict[str, Rows] = defaultdict(lambda: defaultdict(dict))
     for result in run.results:
         params = dict(result.case.params)
         layout = describe_params({"layout": params.pop("layout", "")})
         points[f"{result.case.op}  {describe_params(params)}"][layout][result.case.impl] = result
-    for title, rows in points.items():
+    taken = 0
+    for shown, (title, rows) in enumerate(points.items()):
         impls = list(dict.fromkeys(impl for row in rows.values() for impl in row))
+        starts = range(0, len(impls), _MOST_COLUMNS)
+        height = 1 + len(starts) * (len(rows) + 3)
+        if shown and not everything and taken + height > screen_rows(console) // 2:
+            console.print(Text(f"`--all` shows {counted(len(points) - shown, 'more table')}.", "dim"))
+            taken += 1
+            break
+        taken += height
         console.print(Text(one_line(title), "bold"))
-        for first in range(0, len(impls), _MOST_COLUMNS):
+        for first in starts:
             console.print(_table(rows, impls[first : first + _MOST_COLUMNS], run.reference))
             console.print()
     bandwidth = f", copy {run.copy_gbps:,.0f} GB/s" if run.copy_gbps else ""
     console.print(Text(one_line(f"{run.device.model}, timer {run.timer}{bandwidth}"), "dim"), soft_wrap=True)
+    return taken + 1
 
 
 def _table(rows: Rows, impls: Sequence[str], reference: str) -> Table:

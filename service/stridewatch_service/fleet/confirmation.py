@@ -24,6 +24,7 @@ _MOST_CASES = 200
 _MOST_JOBS = 3  # for one run and baseline
 _MOST_NAMED = 5
 _AHEAD = 20  # of the run's own job, since someone waits for the verdict
+_GAPS = ("slower_than_reference", "layout_cliff")
 
 
 def settle(session: Session, row: RunRow, origin: Origin, verdict: Verdict) -> None:
@@ -36,9 +37,9 @@ def settle(session: Session, row: RunRow, origin: Origin, verdict: Verdict) -> N
 
 
 def _suspects(verdict: Verdict) -> list[Finding]:
-    """The regressions that fail the run or leave it in doubt, worst first."""
+    """The regressions in time that fail the run or leave it in doubt, worst first."""
     counting = [f for f in verdict.findings if f.fails] + [doubt for doubt in verdict.doubts if not doubt.muted]
-    return [finding for finding in counting if finding.kind == "regression"]
+    return [finding for finding in counting if finding.kind == "regression" and finding.metric is None]
 
 
 def _confirm(session: Session, row: RunRow, origin: Origin, verdict: Verdict, baseline: BaselineRef) -> None:
@@ -75,7 +76,10 @@ def _apply(verdict: Verdict, answers: dict[str, PairedCase], software: str | Non
         if not _revise(finding, answers[finding.case.id], software):
             cleared.append(finding)
     standing = _without(answered, cleared)
-    findings = [*(finding for finding in standing if finding.fails), *_without(verdict.findings, answered)]
+    # A gap that is new only because its case looked slower goes with the regression.
+    unfounded = {finding.case.id for finding in cleared}
+    gaps = [f for f in verdict.findings if f.kind in _GAPS and f.fails and f.case.id in unfounded]
+    findings = [*(finding for finding in standing if finding.fails), *_without(verdict.findings, answered + gaps)]
     # A wrong result or a crash, which has no ratio, still comes first.
     verdict.findings = sorted(findings, key=lambda finding: (not finding.fails, finding.fails and bool(finding.ratio)))
     verdict.doubts = [*(finding for finding in standing if not finding.fails), *_without(verdict.doubts, answered)]

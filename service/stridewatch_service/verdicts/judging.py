@@ -37,7 +37,7 @@ def judge_stored(
         baseline = load_baseline(session, lineage, run, own, accepted_among(session, row, lineage.runs))
     baseline = with_other_streams(session, row, run, own, lineage, baseline)
     verdict = judge(run, baseline, rules_in_force(session, row.project_id), points=own.points, flags=["--post"])
-    if lack := _misfiled(session, row, verdict):
+    if lack := _misfiled(session, row, verdict) or _before_history(session, row, verdict):
         verdict.lacks.append(lack)
     if verdict.baseline is None:
         verdict.notes.append(_why_no_baseline(session, row))
@@ -84,6 +84,17 @@ def _misfiled(session: Session, row: RunRow, verdict: Verdict) -> Lack | None:
         return Lack(cause="branch", message=f"{message}, with `stridewatch bench SUITE --branch {default} --post`.")
     command = shlex.join(["stridewatch", "project", "set", "--default-branch", branch])
     return Lack(cause="branch", message=f"{message}, unless {branch} is really the default branch.", command=command)
+
+
+def _before_history(session: Session, row: RunRow, verdict: Verdict) -> Lack | None:
+    """Where the default branch had run the suite, but only at commits that are not known to come before this one."""
+    if row.mainline or verdict.baseline or verdict.lacks:
+        return None
+    had = RunRow.stream_id == row.stream_id, RunRow.mainline, RunRow.id < row.id, RunRow.sha != row.sha
+    if (sha := session.scalar(select(RunRow.sha).where(*had).order_by(RunRow.id).limit(1))) is None:
+        return None
+    message = "The default branch has run this suite only at later commits. Measure the fork point, or merge one in."
+    return Lack(cause="baseline", message=message, command=verdict.rerun and f"git merge {sha} && {verdict.rerun}")
 
 
 def _why_no_baseline(session: Session, row: RunRow) -> str:

@@ -179,6 +179,13 @@ def test_a_default_branch_with_no_runs_is_noticed_without_ancestry(served):
     assert served.propose({0: 10}).check().code == 2
 
 
+def test_a_fork_from_before_all_history_cannot_tell(served):
+    served.hour = 10
+    served.main().hour, served.tip = 0, "unmeasured"
+    done = served.propose({0: 10}).check()
+    assert (done.code, "git merge" in done.err) == (2, True)
+
+
 def test_runs_are_chosen_by_model_and_environment(served):
     served.main().propose().propose({0: WRONG}, environment="nightly").propose({0: WRONG}, **CPU)
     assert served.check("--environment", "default", "--model", "h100").code == 0

@@ -78,6 +78,13 @@ def test_the_answer_settles_the_verdict(fleet, time, change, ratio, status):
     assert not any("may be" in finding.message for finding in verdict.findings)
 
 
+def test_a_gap_that_a_spike_opened_is_cleared_with_it(fleet):
+    head = timed(300, "b", ["a"], 1)
+    assert [finding.fails for finding in fleet.measure(head).findings] == [True, True]
+    fleet.answer("unchanged", 1.0)
+    assert fleet.client.verdict(head["id"]).status == "pass"
+
+
 def test_a_regression_that_came_with_new_software_is_not_cleared(project):
     fleet = Fleet(project)
     fleet.measure(timed(100, "b", ["a"], 1, software={"triton": "3.6"}))
