@@ -104,11 +104,12 @@ def command(
     against = by_file(base, path, accepted) if base else by_service(url, project, accepted) if post else None
     run = _measure(options, path, verbose, against if retime else None)
     console = Console(highlight=False, width=None if sys.stdout.isatty() else _LOG_WIDTH)
+    taken = 1 + post  # the lines that say where the run is
     try:
         if is_captured(run):
             print_tax(tax_of(run), console)
         else:
-            print_results(run, console)
+            taken += print_results(run, console, everything)
         console.print(Text(one_line(f"Wrote {path}")), soft_wrap=True)
     finally:
         if post:
@@ -116,7 +117,8 @@ def command(
     if is_captured(run) and not against:  # by itself, the tax says all that its verdict would
         return
     if verdict := _stored_verdict(run, url, project) if post else (against or judge)(run):
-        print_verdict(accepting(verdict, accepted), console, [r.case for r in run.results], everything=everything)
+        cases = [result.case for result in run.results]
+        print_verdict(accepting(verdict, accepted), console, cases, everything=everything, taken=taken)
 
 
 def _measure(options: BenchOptions, path: Path, verbose: bool, against: Judge | None) -> Run:
