@@ -1,9 +1,9 @@
 """Settings of the process itself, for a service whose threads share one interpreter."""
 
-import ctypes
 import gc
-import platform
 import sys
+
+from stridewatch_service.memory import GLIBC
 
 _MALLOC_OPTIONS = {
     -8: 1,  # M_ARENA_MAX. Each thread would have a heap of its own, and each heap keeps the most that it ever held.
@@ -19,6 +19,6 @@ def tune_process() -> None:
     gc.set_threshold(50_000, 5, 5)
     # A request gives up the interpreter at each query, and waits this long to get it back from a run being judged.
     sys.setswitchinterval(0.002)
-    if platform.libc_ver()[0] == "glibc":
+    if GLIBC:
         for option, value in _MALLOC_OPTIONS.items():
-            ctypes.CDLL(None).mallopt(option, value)
+            GLIBC.mallopt(option, value)

@@ -10,6 +10,7 @@ from stridewatch_service.alerts.renaming import adopt_alerts, is_superseded
 from stridewatch_service.database.locks import Lock, hold
 from stridewatch_service.jobs.background import Task, enqueue, enqueue_once
 from stridewatch_service.jobs.models import Job
+from stridewatch_service.memory import room_for
 from stridewatch_service.pipeline.examining import queue_examining
 from stridewatch_service.runs.models import RunRow, Stream
 from stridewatch_service.series.examining import examine_again
@@ -44,9 +45,11 @@ def reconsider(session: Session, row: RunRow) -> None:
 
 
 def _do(session: Session, job: Job) -> None:
-    hold(session, Lock.STREAM, job.payload["stream"])
     for head in runs_from(session, job.payload["stream"], None, 1):
-        reconsider(session, head)
+        with room_for(head.result_count):
+            hold(session, Lock.STREAM, head.stream_id)
+            session.expire_all()
+            reconsider(session, head)
 
 
 TASK = Task(_do)

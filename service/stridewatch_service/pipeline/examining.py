@@ -4,10 +4,12 @@ from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from stridewatch_service.alerts.from_changes import raise_alerts
+from stridewatch_service.alerts.observations import runs_from
 from stridewatch_service.alerts.opening import is_news
 from stridewatch_service.fleet.bisection import queue_review
 from stridewatch_service.jobs.background import Task, enqueue, enqueue_once
 from stridewatch_service.jobs.models import Job
+from stridewatch_service.memory import room_for
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.series.examining import examine
 from stridewatch_service.verdicts.actions import judging_lane
@@ -32,9 +34,11 @@ def _do(session: Session, job: Job) -> None:
         enqueue(
             session, job.project_id, EXAMINE, {"stream": stream_id, "put_off": put_off + 1}, lane=job.lane, delay=_DELAY
         )
-    elif opened := raise_alerts(session, *examine(session, stream_id)):
-        announce(session, [alert for alert in opened if is_news(alert)])
-        queue_review(session, opened[0].run)
+        return
+    with room_for(sum(head.result_count for head in runs_from(session, stream_id, None, 1))):
+        if opened := raise_alerts(session, *examine(session, stream_id)):
+            announce(session, filter(is_news, opened))
+            queue_review(session, opened[0].run)
 
 
 TASK = Task(_do)

@@ -13,6 +13,7 @@ from stridewatch_service.fleet.confirmation import settle
 from stridewatch_service.fleet.origins import find_origin
 from stridewatch_service.jobs.background import Task
 from stridewatch_service.jobs.models import Job
+from stridewatch_service.memory import room_for
 from stridewatch_service.pipeline.alerting import alert_on
 from stridewatch_service.pipeline.examining import queue_examining
 from stridewatch_service.runs.actions import is_history, store_run
@@ -57,7 +58,9 @@ def judge_run(session: Session, row: RunRow) -> None:
     if not row.mainline:
         return
 
-    alert_on(session, row, AtHand(row.id, verdict, [result.case for result in run.results]), baseline_id)
+    at_hand = AtHand(row.id, verdict, [result.case for result in run.results])
+    del run  # the rest of a large one would be held beside the runs that alerts look back at
+    alert_on(session, row, at_hand, baseline_id)
     if origin and origin.at_hand and not verdict.confirming:
         queue_review(session, row)
     if entered_before is None:
@@ -68,7 +71,8 @@ def judge_run(session: Session, row: RunRow) -> None:
 
 def _do(session: Session, job: Job) -> None:
     if row := session.get(RunRow, job.payload["run"]):
-        judge_run(session, row)
+        with room_for(row.result_count):
+            judge_run(session, row)
 
 
 def _give_up(session: Session, job: Job) -> None:

@@ -4,22 +4,36 @@ Each run of a suite, and each verdict on it, repeats the same cases. Checking on
 than all the rest of a result, so the cases that were seen last are kept, and shared.
 """
 
+import sys
 from functools import lru_cache
 from typing import Any
 
 import msgspec
+from pydantic_core import from_json, to_json
 
 from stridewatch.schema.case import Case
-from stridewatch.schema.run import Result
+from stridewatch.schema.run import MAX_RESULTS, Result
 
 _LONGEST_KEPT = 400
-_parse_kept = lru_cache(maxsize=20_000)(Case.model_validate_json)  # about 30 MB
 _OBJECT = msgspec.json.Decoder(dict[str, Any])
+_EVERY_FIELD = set(Case.model_fields)
+_shared_params = lru_cache(maxsize=4_096)(from_json)
+
+
+@lru_cache(maxsize=MAX_RESULTS)  # about 30 MB
+def _parse_kept(spelled: str) -> Case:
+    """Over half of a case's size is what it has in common with its neighbours."""
+    case = Case.model_validate_json(spelled)
+    params = _shared_params(to_json(case.params))
+    vars(case).update(op=sys.intern(case.op), impl=sys.intern(case.impl), params=params)
+    if case.model_fields_set == _EVERY_FIELD:
+        object.__setattr__(case, "__pydantic_fields_set__", _EVERY_FIELD)
+    return case
 
 
 def shared_case(fields: object) -> Case:
     """The case with these fields, which must not be changed."""
-    spelled = msgspec.json.encode(fields)
+    spelled = msgspec.json.encode(fields).decode()
     return _parse_kept(spelled) if len(spelled) <= _LONGEST_KEPT else Case.model_validate_json(spelled)
 
 

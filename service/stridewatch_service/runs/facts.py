@@ -1,10 +1,12 @@
 """A stored run as judging reads it: its results are records, and hold no samples."""
 
 from collections.abc import Iterator
-from typing import Any
+from functools import lru_cache
+from typing import Any, cast
 
 import msgspec
 import numpy as np
+from msgspec.structs import force_setattr
 from sqlalchemy.orm import Session
 
 from stridewatch.analysis.measurements.points import Points, summarize
@@ -44,9 +46,12 @@ def load_summarized(session: Session, row: RunRow) -> tuple[PostedRun, Points]:
 
 def _facts(packed: PackedRun, blocks: Iterator[list[Result]]) -> PostedRun:
     results: list[Result] = []
-    alike: dict[object, Any] = {}  # every impl of a case has the same operands
+    shared = lru_cache(maxsize=1_000)(lambda value: value)  # neighbours have much in common
     for block in blocks:
         for result in block:
-            result.samples, result.operands = _NO_SAMPLES, alike.setdefault(result.operands, result.operands)
+            result.samples, result.unit, result.bytes = _NO_SAMPLES, shared(result.unit), shared(result.bytes)
+            result.operands = shared(result.operands)
+            for launch in result.launches:
+                force_setattr(cast(msgspec.Struct, launch), "name", shared(launch.name))
         results += block
     return packed.head.model_copy(update={"results": results})

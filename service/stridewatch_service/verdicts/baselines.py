@@ -17,6 +17,7 @@ from stridewatch_service.series.mainline import MainlineRun
 from stridewatch_service.verdicts.models import VerdictRow
 
 HISTORY_RUNS = 60
+_MOST_POINTS = 1_200_000  # of history, so that a run of over 20,000 results has fewer runs behind it
 _MOST_FETCHED = 4 * HISTORY_RUNS
 _FEWEST_COVERING = 10  # runs that had all of the judged run's cases
 _WALKS = (100, 1_000, 10_000)  # edges; a longer walk is made only while history is short
@@ -54,22 +55,22 @@ def fork_point(row: RunRow) -> str | None:
 
 def find_lineage(session: Session, row: RunRow, stream_id: int) -> Lineage | None:
     """Among the runs of a stream, which need not be the run's own."""
-    fork = fork_point(row)
+    fork, depth = fork_point(row), min(HISTORY_RUNS, _MOST_POINTS // row.result_count)
     for most in _WALKS:
         edges = ancestor_edges(session, row.project_id, [fork or row.sha, row.base_sha or row.sha], most)
         to_base = [(row.sha, row.base_sha)] if row.base_sha and row.base_sha != row.sha else []
         runs = _ancestors_runs(session, row, stream_id, edges + to_base)
         covering = [run for run in runs if contains(run, row)][:_FEWEST_COVERING]
-        enough = HISTORY_RUNS if len(covering) == _FEWEST_COVERING else _MOST_FETCHED
+        enough = depth if len(covering) == _FEWEST_COVERING else _MOST_FETCHED
         if len(runs) >= enough or len(edges) < most:
             break
     if runs:
         # Past the end of what is known of the graph, older runs of the branch still tell the noise.
         oldest = min(row.ordered_at, *(run.ordered_at for run in runs))
-        runs += _by_time(session, row, stream_id, HISTORY_RUNS - len(runs), oldest, 0)
-        return Lineage(_nearest_with(covering, runs), _relation(row, runs[0], edges))
+        runs += _by_time(session, row, stream_id, depth - len(runs), oldest, 0)
+        return Lineage(_nearest_with(covering, runs, depth), _relation(row, runs[0], edges))
     # A run that names its parents may share their second with its children, so a tie says nothing of order.
-    runs = _by_time(session, row, stream_id, HISTORY_RUNS, row.ordered_at, 0 if edges and row.mainline else row.id)
+    runs = _by_time(session, row, stream_id, depth, row.ordered_at, 0 if edges and row.mainline else row.id)
     return Lineage(runs, "by_time") if runs else None
 
 
@@ -111,10 +112,10 @@ def _ancestors_runs(session: Session, row: RunRow, stream_id: int, edges: list[t
     return sorted(runs, key=lambda run: (rank[run.sha], -run.id))
 
 
-def _nearest_with(covering: list[MainlineRun], runs: list[MainlineRun]) -> list[MainlineRun]:
+def _nearest_with(covering: list[MainlineRun], runs: list[MainlineRun], most: int) -> list[MainlineRun]:
     """Where each commit runs a subset and the whole suite is rare, the nearest runs alone would lack most cases."""
     kept = {run.id for run in covering}
-    kept.update([run.id for run in runs if run.id not in kept][: HISTORY_RUNS - len(kept)])
+    kept.update([run.id for run in runs if run.id not in kept][: most - len(kept)])
     return [run for run in runs if run.id in kept]
 
 

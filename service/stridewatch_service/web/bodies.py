@@ -17,6 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from stridewatch.errors import describe_invalid
 from stridewatch_service.database.turns import Turns
 from stridewatch_service.errors import Invalid, Problem, TooLarge, Unavailable
+from stridewatch_service.memory import room_for_large_body
 from stridewatch_service.web.problems import problem_response
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
@@ -29,6 +30,7 @@ MAX_JSON_OBJECTS = 500_000
 
 _BODY = "stridewatch.body"
 _LONGEST_SILENCE = 60
+_LARGE_RUN = 8 * MIB
 _IN_MEMORY = MIB // 2
 
 
@@ -130,6 +132,8 @@ async def read_large_body(request: Request) -> bytes:
                 spool.write(part)
             if spool.tell() > SMALL_BODY:
                 await body.held.enter_async_context(body.large_turns.take())
+            if spool.tell() > _LARGE_RUN:
+                await body.held.enter_async_context(room_for_large_body())
             spool.seek(0)
             return spool.read()
     except ClientDisconnect:

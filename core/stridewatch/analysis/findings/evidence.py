@@ -55,7 +55,8 @@ class Evidence:
         """What two results must share to be compared: timer, unit and direction."""
         usual = self.run.timer
         timers = [result.timer or usual for result in self.run.results]
-        return list(zip(timers, self.units, self.sign.tolist(), strict=True))
+        few: dict[tuple[str, str, float], tuple[str, str, float]] = {}
+        return [few.setdefault(each, each) for each in zip(timers, self.units, self.sign.tolist(), strict=True)]
 
     @cached_property
     def sign(self) -> Floats:

@@ -9,8 +9,8 @@ _SHARING = ("expand", "broadcast", "alias", "overlap", "same")
 
 
 class Membership(NamedTuple):
-    task: str  # the same for each impl of one operator with the same parameters
-    family: str  # the same for each layout, dim and permutation of one impl
+    task: int  # the same for each impl of one operator with the same parameters
+    family: int  # the same for each layout, dim and permutation of one impl
     contiguous: bool
     shares_memory: bool  # an operand is expanded or aliased, so the case reads less than its size
 
@@ -20,8 +20,8 @@ def membership_of(case: Case) -> Membership:
     params = sorted([(name, _key(value)) for name, value in case.params.items()])
     layouts = operand_layouts(case).values()
     return Membership(
-        task=repr((case.op, params)),
-        family=repr((case.op, case.impl, [pair for pair in params if not is_arrangement(pair[0])])),
+        task=hash(repr((case.op, params))),
+        family=hash(repr((case.op, case.impl, [pair for pair in params if not is_arrangement(pair[0])]))),
         contiguous=not layouts,
         shares_memory=any(word in layout for layout in layouts for word in _SHARING),
     )
