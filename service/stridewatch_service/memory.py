@@ -3,7 +3,7 @@
 import ctypes
 import platform
 import threading
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
 from anyio.to_thread import run_sync
@@ -12,6 +12,8 @@ from stridewatch_service.errors import Unavailable
 
 GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _LARGE_RUN = 10_000  # results
+_HUGE_BODY = 24 * 2**20
+CACHES: list[Callable[[], None]] = []  # how to empty each, as is done to make room for such a body
 _PATIENCE = 45
 _ROOM = threading.Lock()  # taken before a stream's lock, never after
 
@@ -28,10 +30,12 @@ def room_for(results: int) -> Iterator[None]:
 
 
 @asynccontextmanager
-async def room_for_large_body() -> AsyncIterator[None]:
+async def room_for_large_body(size: int) -> AsyncIterator[None]:
     if not await run_sync(lambda: _ROOM.acquire(timeout=_PATIENCE)):
         raise Unavailable("the service is busy with other large runs; try again shortly")
     try:
+        for clear in CACHES if size > _HUGE_BODY else ():
+            clear()
         _return_free_pages()
         yield
     finally:

@@ -83,6 +83,11 @@ def test_its_database_opens_whole_and_its_history_goes_on(release, new_database,
         verdict = http.get(f"{root}/runs/{slower['id']}/verdict?wait=60").json()
         assert (verdict["status"], verdict["baseline"]["runs"]) == ("fail", 6)
         assert "regression" in [finding["kind"] for finding in verdict["findings"]]
+        still_slow = commit(6, 1.5)
+        http.post(f"{root}/runs", json=still_slow).raise_for_status()
+        http.get(f"{root}/runs/{still_slow['id']}/verdict?wait=60")
+        alerts = recorded["answers"]["/alerts"]
+        assert within(alerts, http.get(f"{root}/alerts").json()) == alerts
 
 
 @each_release

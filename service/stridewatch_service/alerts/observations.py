@@ -24,7 +24,7 @@ Place = tuple[datetime, int]  # sorts as runs do
 Key = tuple[int, str, str]  # a series, a kind of finding and a metric
 
 SLOW_CALLS = "slow_calls"  # stands for a metric where the median hides a regression
-LONGEST_WINDOW = 1_000  # runs
+_MOST_RUNS, _MOST_RESULTS = 1_000, 2_000_000  # that are looked back at, while the stream's verdicts wait
 _MOST_EDGES = 2_000
 _WHOLE_BEFORE, _MOST_BEFORE = 3, 240  # runs; the first is as many as it takes to tell that a trouble is over
 
@@ -78,7 +78,11 @@ def metric_of(metric: str | None, cause: str | None) -> str:
     return metric or (SLOW_CALLS if cause == SLOW_CALLS else "")
 
 
-def runs_from(session: Session, stream_id: int, first: RunRow | None, most: int = LONGEST_WINDOW) -> list[RunRow]:
+def longest_window(row: RunRow) -> int:
+    return min(_MOST_RUNS, _MOST_RESULTS // row.result_count)
+
+
+def runs_from(session: Session, stream_id: int, first: RunRow | None, most: int) -> list[RunRow]:
     """The last judged runs of history, oldest first, back to the place of `first`."""
     if first is None:
         return list(session.scalars(_JUDGED, {"stream": stream_id, "most": most}))[::-1]

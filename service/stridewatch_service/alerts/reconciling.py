@@ -7,6 +7,7 @@ that are active come out the same in whatever order runs, rules and retractions 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
 
 from sqlalchemy import bindparam, delete, select, update
 from sqlalchemy.orm import Session
@@ -14,7 +15,15 @@ from sqlalchemy.orm import Session
 from stridewatch_service.alerts.actions import SERVICE, add_event
 from stridewatch_service.alerts.levels import is_same_step
 from stridewatch_service.alerts.models import ACTIVE, Alert, AlertCaseRow
-from stridewatch_service.alerts.observations import LONGEST_WINDOW, Key, observe, place_of, runs_before, runs_from
+from stridewatch_service.alerts.observations import (
+    Key,
+    Place,
+    longest_window,
+    observe,
+    place_of,
+    runs_before,
+    runs_from,
+)
 from stridewatch_service.alerts.opening import AtHand, open_alerts, retitle
 from stridewatch_service.alerts.renaming import is_superseded
 from stridewatch_service.alerts.states import update_state
@@ -54,6 +63,7 @@ _CASES = f"""
         NOT c.fixed OR c.ended_in = ANY(%s) OR (NOT c.from_history AND (began.ordered_at, began.id) >= (%s, %s))
     )
 """
+_DAWN: Place = datetime(1970, 1, 1, tzinfo=UTC), 0
 _OF_STREAM = select(Alert).where(Alert.stream_id == bindparam("stream")).order_by(Alert.id)
 
 
@@ -71,9 +81,15 @@ class _Review:
 
 def reconcile(session: Session, changed: RunRow, *, deeply: bool = False, at_hand: AtHand | None = None) -> list[Alert]:
     """Returns the alerts that are news. `deeply` looks at all of recent history. Hold the stream's lock."""
-    later = runs_from(session, changed.stream_id, None if deeply else changed)
-    window = later if deeply or len(later) == LONGEST_WINDOW else [*runs_before(session, changed, later), *later]
-    review = _review(session, changed, later, window, deeply)
+    later = runs_from(session, changed.stream_id, None if deeply else changed, longest_window(changed))
+    if len(later) == longest_window(changed):
+        window, first = later, place_of(later[0])
+    elif deeply:
+        window, first = later, _DAWN
+    else:
+        window = [*runs_before(session, changed, later), *later]
+        first = min(map(place_of, [changed, *window]))
+    review = _review(session, changed.stream_id, window, first, [changed, *later])
     claimed = [trouble for own in review.troubles.values() for _, trouble in own if trouble and not trouble.end]
     hidden = _hidden(session, changed.project_id, [*claimed, *review.unclaimed])
     wanted = [trouble for trouble in review.unclaimed if trouble not in hidden]
@@ -93,18 +109,16 @@ def reconcile(session: Session, changed: RunRow, *, deeply: bool = False, at_han
     return news + open_alerts(session, wanted, at_hand)
 
 
-def _review(session: Session, changed: RunRow, later: list[RunRow], window: list[RunRow], deeply: bool) -> _Review:
-    first = place_of(window[0]) if window else place_of(changed)
-    first = first if deeply and len(window) == LONGEST_WINDOW else min(first, place_of(changed))
-    again = [changed.id, *(row.id for row in later)]
-    cases = [_StoredCase(*row) for row in fetch_binary(session, _CASES, changed.stream_id, again, *first)]
+def _review(session: Session, stream_id: int, window: list[RunRow], first: Place, again: list[RunRow]) -> _Review:
+    """What began from `first` on is sought in the window. An end is in question only if it lies among `again`."""
+    cases = [_StoredCase(*row) for row in fetch_binary(session, _CASES, stream_id, [row.id for row in again], *first)]
     bearing = _OF_STREAM.where(is_among(Alert.id, {case.alert_id for case in cases}) | Alert.state.in_(ACTIVE))
-    review = _Review({alert.id: alert for alert in session.scalars(bearing, {"stream": changed.stream_id})})
+    review = _Review({alert.id: alert for alert in session.scalars(bearing, {"stream": stream_id})})
 
     sought = []
     for case in cases:
         start = review.alerts[case.alert_id].run
-        if case.from_history or place_of(start) < first:
+        if case.from_history or place_of(start) < first or start.stream_id != stream_id:
             trouble = Trouble(case.key, start, case.ratio, tuple(case.faults), case.before, case.after)
             taken_back = case.from_history and start.retraction is not None
             review.troubles[case.alert_id].append((case, None if taken_back else trouble))

@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 from stridewatch_service.alerts.observations import runs_from
 from stridewatch_service.alerts.opening import AtHand
 from stridewatch_service.alerts.reconciling import reconcile
-from stridewatch_service.alerts.renaming import adopt_alerts, is_superseded
+from stridewatch_service.alerts.renaming import is_superseded
 from stridewatch_service.database.locks import Lock, hold
 from stridewatch_service.jobs.background import Task, enqueue, enqueue_once
 from stridewatch_service.jobs.models import Job
@@ -20,36 +20,29 @@ RECONCILE = "reconcile_alerts"
 _MOST_BEHIND = 30  # runs
 
 
-def alert_on(session: Session, row: RunRow, at_hand: AtHand, baseline_id: int | None) -> None:
-    """After a verdict on a run of history. Hold the stream's lock."""
-    if baseline_id and at_hand.verdict.baseline and at_hand.verdict.baseline.suite:
-        adopt_alerts(session, row, session.get_one(RunRow, baseline_id))
+def alert_on(session: Session, row: RunRow, at_hand: AtHand | None = None) -> None:
+    """After a run of history has been judged or retracted. Hold the stream's lock."""
     if len(runs_from(session, row.stream_id, row, _MOST_BEHIND)) < _MOST_BEHIND:
         announce(session, reconcile(session, row, at_hand=at_hand))
     else:  # old runs come many at a time, as in an import, and one look does for all of them
         enqueue_once(session, row.project_id, RECONCILE, row.stream_id, delay=2)
 
 
-def alert_on_settings(session: Session, project_id: int) -> None:
+def alert_on_settings(session: Session, project_id: int, *, deeply: bool) -> None:
+    """A change that can bring to light what was hidden needs a look at all of recent history."""
     for stream_id in session.scalars(select(Stream.id).where(Stream.project_id == project_id)).all():
-        enqueue(session, project_id, RECONCILE, {"stream": stream_id})
-
-
-def reconsider(session: Session, row: RunRow) -> None:
-    """Look again at all the recent history of a run's stream, its change points too. Hold the stream's lock."""
-    if is_superseded(session, row.stream_id):
-        return
-    announce(session, reconcile(session, row, deeply=True))
-    examine_again(session, row.stream_id)
-    queue_examining(session, row)
+        enqueue(session, project_id, RECONCILE, {"stream": stream_id, "deeply": deeply})
 
 
 def _do(session: Session, job: Job) -> None:
     for head in runs_from(session, job.payload["stream"], None, 1):
         with room_for(head.result_count):
             hold(session, Lock.STREAM, head.stream_id)
-            session.expire_all()
-            reconsider(session, head)
+            session.refresh(head)
+            if not is_superseded(session, head.stream_id):
+                announce(session, reconcile(session, head, deeply=job.payload.get("deeply", True)))
+                examine_again(session, head.stream_id)
+                queue_examining(session, head)
 
 
 TASK = Task(_do)

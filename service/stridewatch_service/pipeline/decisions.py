@@ -13,7 +13,8 @@ from stridewatch.schema.rules import Rule, StoredRule
 from stridewatch_service.alerts import actions as alerts
 from stridewatch_service.alerts.models import Alert
 from stridewatch_service.database.locks import Lock, hold
-from stridewatch_service.pipeline.alerting import alert_on_settings, reconsider
+from stridewatch_service.pipeline.alerting import alert_on, alert_on_settings
+from stridewatch_service.pipeline.examining import queue_examining
 from stridewatch_service.projects.models import Project
 from stridewatch_service.projects.queries import get_in_project
 from stridewatch_service.rules.models import RuleRow
@@ -21,6 +22,7 @@ from stridewatch_service.rules.queries import stored_rule
 from stridewatch_service.runs.actions import redraw_mainline
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.runs.shards import bound_up_with
+from stridewatch_service.series.examining import examine_again
 from stridewatch_service.series.models import Change
 from stridewatch_service.tokens.access import Access
 from stridewatch_service.verdicts.actions import queue_judging, rejudge_latest
@@ -32,7 +34,7 @@ def add_rule(session: Session, access: Access, rule: Rule) -> StoredRule:
     row = RuleRow(project_id=access.project.id, rule=rule.model_dump(mode="json"), created_by=access.actor)
     session.add(row)
     session.flush()
-    settings_changed(session, access.project.id)
+    settings_changed(session, access.project.id, deeply=rule.threshold is not None)
     return stored_rule(row)
 
 
@@ -60,9 +62,9 @@ def end_expired_rules(session: Session) -> None:
         settings_changed(session, project_id)
 
 
-def settings_changed(session: Session, project_id: int) -> None:
+def settings_changed(session: Session, project_id: int, *, deeply: bool = True) -> None:
     rejudge_latest(session, project_id)
-    alert_on_settings(session, project_id)
+    alert_on_settings(session, project_id, deeply=deeply)
 
 
 def triage(session: Session, access: Access, chosen: Sequence[Alert], wanted: Triage) -> None:
@@ -90,4 +92,6 @@ def retract(session: Session, access: Access, row: RunRow, reason: str | None) -
         for judged in judged_against(session, row):
             queue_judging(session, judged)
         rejudge_latest(session, row.project_id)
-        reconsider(session, row)
+        alert_on(session, row)
+        examine_again(session, row.stream_id)
+        queue_examining(session, row)

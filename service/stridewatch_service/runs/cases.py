@@ -13,6 +13,7 @@ from pydantic_core import from_json, to_json
 
 from stridewatch.schema.case import Case
 from stridewatch.schema.run import MAX_RESULTS, Result
+from stridewatch_service.memory import CACHES
 
 _LONGEST_KEPT = 400
 _OBJECT = msgspec.json.Decoder(dict[str, Any])
@@ -29,6 +30,9 @@ def _parse_kept(spelled: str) -> Case:
     if case.model_fields_set == _EVERY_FIELD:
         object.__setattr__(case, "__pydantic_fields_set__", _EVERY_FIELD)
     return case
+
+
+CACHES.append(_parse_kept.cache_clear)
 
 
 def shared_case(fields: object) -> Case:

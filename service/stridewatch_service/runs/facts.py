@@ -1,6 +1,6 @@
 """A stored run as judging reads it: its results are records, and hold no samples."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any, cast
 
@@ -46,7 +46,7 @@ def load_summarized(session: Session, row: RunRow) -> tuple[PostedRun, Points]:
 
 def _facts(packed: PackedRun, blocks: Iterator[list[Result]]) -> PostedRun:
     results: list[Result] = []
-    shared = lru_cache(maxsize=1_000)(lambda value: value)  # neighbours have much in common
+    shared: Callable[[Any], Any] = lru_cache(maxsize=1_000)(lambda value: value)  # among neighbours
     for block in blocks:
         for result in block:
             result.samples, result.unit, result.bytes = _NO_SAMPLES, shared(result.unit), shared(result.bytes)

@@ -133,7 +133,7 @@ async def read_large_body(request: Request) -> bytes:
             if spool.tell() > SMALL_BODY:
                 await body.held.enter_async_context(body.large_turns.take())
             if spool.tell() > _LARGE_RUN:
-                await body.held.enter_async_context(room_for_large_body())
+                await body.held.enter_async_context(room_for_large_body(spool.tell()))
             spool.seek(0)
             return spool.read()
     except ClientDisconnect:

@@ -4,7 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from stridewatch.schema.alerts import Triage
+from stridewatch.errors import ServiceRefused
+from stridewatch.schema.alerts import Triage, TriageMany
 from stridewatch.schema.rules import Rule
 from tests.builders import result, run, sha
 from tests.service_fixtures import eventually, stridewatch
@@ -275,3 +276,14 @@ def test_slower_takes_a_tag_and_turns_throughput_the_right_way(project, client):
     [moved] = client.slower("v1.0")
     assert (moved.series.case.params, moved.ratio) == ({"n": 1}, pytest.approx(2, rel=0.01))
     assert project.http.get("/slower", params={"since": "v9"}).status_code == 404
+
+
+def test_many_alerts_are_triaged_at_once_or_not_at_all(project, client):
+    project.post(run([{"case": result(op=op, n=n)["case"], "status": "incorrect"} for op in "abc" for n in range(3)]))
+    first, *others = [alert.id for alert in client.alerts()]
+    with pytest.raises(ServiceRefused, match="has no alert 2000000000"):
+        client.triage_many(TriageMany(alerts=[first, 2_000_000_000], state="accepted"))
+    moved = client.triage_many(TriageMany(alerts=others, state="acknowledged", note="Upstream."))
+    assert ([alert.id for alert in moved], states(client)) == (others, ["open", "acknowledged", "acknowledged"])
+    detail = client.alert(others[0], cases=2)
+    assert (detail.case_count, len(detail.cases), detail.events[-1].note) == (3, 2, "Upstream.")

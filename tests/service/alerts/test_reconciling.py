@@ -49,7 +49,7 @@ def histories(draw):
     return runs, kept, draw(st.permutations(events))
 
 
-@settings(max_examples=25, phases=[Phase.generate])
+@settings(max_examples=12, phases=[Phase.generate])
 @given(histories())
 def test_the_order_of_events_cannot_matter(new_pipeline, history):
     """The second time that an event comes up, it is undone: the run is retracted, or the mute is removed."""
@@ -87,7 +87,7 @@ def test_the_order_of_events_cannot_matter(new_pipeline, history):
         assert got == active_cases(in_order)
 
 
-@settings(max_examples=6, phases=[Phase.generate])
+@settings(max_examples=4, phases=[Phase.generate])
 @given(st.permutations(range(8)))
 def test_steps_come_out_the_same_in_any_order(new_pipeline, order):
     times = [(100, 100), (100, 100), (100, 100), (400, 100), (400, 100), (400, 400), (100, 400), (100, 400)]

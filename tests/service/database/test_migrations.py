@@ -9,7 +9,7 @@ import stridewatch_service.api  # noqa: F401  (declares the tables)
 from stridewatch.errors import InputError
 from stridewatch_service.database.base import Base
 from stridewatch_service.database.locks import Lock, hold
-from stridewatch_service.database.migrate import migrate
+from stridewatch_service.database.migrate import migrate, upgrade
 from tests.service_fixtures import Service, eventually
 
 INDEXES = text("SELECT indexdef FROM pg_indexes WHERE schemaname = 'public' AND tablename != 'alembic_version'")
@@ -62,3 +62,36 @@ def test_a_database_from_a_later_release_is_refused_untouched(engine):
     assert inspect(engine).get_table_names() == ["alembic_version"]
     with engine.connect() as connection:
         assert connection.scalar(text("SELECT version_num FROM alembic_version")) == "later"
+
+
+def test_stored_runs_are_put_in_order_and_decisions_are_told_from_what_runs_did(engine):
+    with engine.begin() as connection:
+        upgrade(connection, "0003")
+        connection.execute(
+            text("""
+            INSERT INTO projects VALUES (1, 'p', 'main', false, NULL, now());
+            INSERT INTO streams VALUES (1, 1, '', NULL, 'cuda', 'H100', 'events', 'default');
+            INSERT INTO parentage (project_id, child, parent)
+            VALUES (1, 'b', 'a'), (1, 'no run', 'b'), (1, 'c', 'no run');
+            INSERT INTO runs (
+                id, project_id, uuid, stream_id, sha, commit_time, dirty, tags, mainline, filters, reference, source,
+                software, result_count, header
+            )
+            SELECT id, 1, gen_random_uuid(), 1, sha, CAST(day AS date), false, '{}', true, '{}', '', '', '{}', 1, ''
+            FROM (VALUES (1, 'c', '2020-01-02'), (2, 'b', '2999-01-01'), (3, 'a', '2020-01-03')) AS run(id, sha, day);
+            INSERT INTO alerts (
+                id, project_id, stream_id, kind, state, title, message, case_count, bad_sha, run_id, from_history
+            )
+            SELECT id, 1, 1, 'regression', state, '', '', 1, 'a', 3, false
+            FROM (VALUES (1, 'accepted'), (2, 'fixed'), (3, 'fixed'), (4, 'false_alarm')) AS alert(id, state);
+            INSERT INTO alert_events (alert_id, actor, state, note) VALUES
+                (1, 'stridewatch', NULL, 'Job 12 bisected it. It is a.'),
+                (2, 'stridewatch', 'fixed', 'No longer shown at c.'),
+                (3, 'me', 'fixed', NULL),
+                (4, 'stridewatch', 'false_alarm', 'Its run no longer shows it, now that it is judged again.');
+        """)
+        )
+        upgrade(connection)
+        assert connection.scalars(text("SELECT sha FROM runs ORDER BY ordered_at, id")).all() == ["a", "b", "c"]
+        decided = connection.execute(text("SELECT decision, decided_after, bisected FROM alerts ORDER BY id")).all()
+    assert decided == [("accepted", None, True), (None, None, False), ("fixed", 1, False), (None, None, False)]

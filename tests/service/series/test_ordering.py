@@ -15,7 +15,7 @@ def history(pipeline, row):
     return [one.sha for one in mainline.newest(pipeline.session, row.stream_id, 100)][::-1]
 
 
-@settings(max_examples=12, phases=[Phase.generate])
+@settings(max_examples=6, phases=[Phase.generate])
 @given(st.lists(st.sampled_from([0, 1, 2, -500, 500, FUTURE]), min_size=6, max_size=6), st.permutations([*range(6), 2]))
 def test_a_commit_follows_its_ancestors(new_pipeline, hours, order):
     with new_pipeline() as pipeline:

@@ -114,4 +114,4 @@ def test_the_largest_run_is_stored_and_judged_under_the_cap(capped):
         [{"case": {"op": f"op{n}", "impl": "a"}, "unit": "us", "samples": samples} for n in range(MAX_RESULTS)]
     )
     assert project.post(posted).status == "pass"
-    assert peak_memory(capped.service.process.pid) < 450
+    assert peak_memory(capped.service.process.pid) < 300
