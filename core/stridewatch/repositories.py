@@ -15,6 +15,8 @@ _REMOTE_FORMS = (
     re.compile(rf"(?:https?|ssh|git)://{_HOST}(?P<port>:[0-9]{{1,5}})?/{_PATH}"),
     re.compile(rf"{_HOST}(?P<port>):(?!//)/?{_PATH}"),
 )
+AUDIT_SUITE = r"audit(:[^\W\d]\w*(\.[^\W\d]\w*)*){2}"
+
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _NO_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-+/.]|[/.]$|^@$")
 
@@ -77,12 +79,14 @@ def is_sha(revision: str | None) -> bool:
 
 
 def check_suite(name: str) -> str:
-    """A built-in suite's name, or a file's path within the repository, in its one spelling."""
+    """A built-in suite's name, an audit's, or a file's path within the repository, in its one spelling."""
+    if re.fullmatch(AUDIT_SUITE, name):
+        return name
     path = PurePosixPath(name)
     if _CONTROL.search(name) or path.is_absolute() or ".." in path.parts or str(path).startswith("-"):
         raise UnsafeName("must be a built-in suite, or the path of a .py file within the repository")
     if path.suffix != ".py" and not re.fullmatch(r"\w+", name):
-        raise UnsafeName("must be a built-in suite, or end in .py")
+        raise UnsafeName("must be a built-in suite or audit:MODULE:CALLABLE, or end in .py")
     return str(path)
 
 

@@ -4,8 +4,8 @@ import re
 import shlex
 import time
 import uuid
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -19,11 +19,13 @@ from stridewatch_runners.cases.case import Group, Outcome, plain_text
 from stridewatch_runners.cases.layouts.registry import find_layout
 from stridewatch_runners.cases.plan import shard
 from stridewatch_runners.cases.sweep import spelled_out
-from stridewatch_runners.process.precompile import precompile, useful_jobs
+from stridewatch_runners.process.journal import Journal
 from stridewatch_runners.process.protocol import Describe, Machine, MakePlan, Plan, Start
+from stridewatch_runners.process.stages import Observer as Observer
+from stridewatch_runners.process.stages import Stages
 from stridewatch_runners.process.supervisor import Supervisor
 from stridewatch_runners.process.worker import Worker
-from stridewatch_runners.sources.registry import find_source, is_calls_file, suite_label
+from stridewatch_runners.sources.registry import AUDIT_DTYPES, find_source, is_audit, is_calls_file, suite_label
 
 # A first call may compile and autotune.
 _TIMEOUTS_S = {"cpu": 60.0, "cuda": 180.0}
@@ -50,19 +52,10 @@ class BenchOptions:
     environment: str = "default"
     shard: str | None = None
     arch: str = "sm_90"
-
-
-class Observer:
-    """Hears how a run is going. This one ignores it all."""
-
-    def stage(self, name: str, total: int) -> None:
-        """A stage of so many steps begins."""
-
-    def advance(self, result: Result | None = None) -> None:
-        """One step is done."""
-
-    def output(self, text: str) -> None:
-        """The suite's code printed something."""
+    jobs: int | None = None
+    narrowed: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """An audit's own options, by their names on the command line: `{"dtype": ["float32"], "backward": []}`."""
+    journal: Journal | None = None
 
 
 class Interrupted(KeyboardInterrupt):
@@ -75,22 +68,26 @@ class Interrupted(KeyboardInterrupt):
 
 def run_suite(options: BenchOptions, observer: Observer | None = None) -> Run:
     """Check and time a suite in fresh worker processes. Raises InputError where it cannot be loaded."""
-    observer = observer or Observer()
+    observer, journal = observer or Observer(), options.journal
     deadline = None if options.budget is None else time.monotonic() + options.budget
+
+    def note(result: Result) -> None:
+        observer.advance(result)
+        if journal:
+            journal.add(result)
+
     with open_worker(options, observer.output) as worker:
         groups = plan_suite(worker, options)
-        runnable = [group for group in groups if not group.settled]
-        timeout = options.timeout or _TIMEOUTS_S[str(worker.device)]
-        compiles = worker.device == "cuda" and not is_calls_file(options.suite)
-        usual_jobs = useful_jobs(len(runnable)) if compiles and options.budget is None else 0
-        if jobs := usual_jobs if options.compile_jobs is None else options.compile_jobs:
-            observer.stage("Compiling", len(runnable))
-            precompile(worker, runnable, jobs, timeout, observer.advance)
         machine = worker.ask(Describe(), Machine)
-        supervisor = Supervisor(worker, timeout, observer.advance, options.timeout or _COMPILE_TIMEOUT_S)
-        observer.stage("Measuring", sum(len(group.impls) for group in runnable))
+        timeout = options.timeout or _TIMEOUTS_S[str(worker.device)]
+        audit = is_audit(options.suite)
+        supervisor = Supervisor(worker, timeout, note, options.timeout or (timeout if audit else _COMPILE_TIMEOUT_S))
+        if journal:
+            supervisor.results |= journal.begin(_subject(options, machine))
+        compile_jobs = (options.compile_jobs or 0) if is_calls_file(options.suite) else options.compile_jobs
+        stages = Stages(worker, supervisor, observer, deadline, options.jobs, compile_jobs, shrinks=audit)
         try:
-            supervisor.run(groups, deadline)
+            stages.run(groups)
         except KeyboardInterrupt:
             raise Interrupted(_assemble(options, machine, groups, supervisor, _INTERRUPTED)) from None
         except StridewatchError as error:
@@ -107,6 +104,7 @@ def open_worker(options: BenchOptions, on_output: Callable[[str], object] | None
     start = Start(
         suite=options.suite, samples=options.samples, profiler=options.profiler, arch=_capability(options.arch)
     )
+    start.narrowed = {name: list(values) for name, values in options.narrowed.items()}
     return Worker(start, options.device, on_output)
 
 
@@ -130,6 +128,10 @@ def _validate(options: BenchOptions) -> None:
         for name in (spelled_out(layout) or {"": layout}).values():
             if name != "default":
                 find_layout(name)
+    if options.narrowed and not is_audit(options.suite):
+        raise InputError(f"--{next(iter(options.narrowed))} is only for an audit")
+    if unknown := [dtype for dtype in options.narrowed.get("dtype", ()) if dtype not in AUDIT_DTYPES]:
+        raise InputError(f"--dtype takes {', '.join(AUDIT_DTYPES)}, not {unknown[0]!r}")
     if options.device not in (None, *_TIMEOUTS_S):
         raise InputError(f"the device must be cpu or cuda, not {options.device!r}")
 
@@ -151,6 +153,17 @@ def plan_suite(worker: Worker, options: BenchOptions) -> list[Group]:
     return shard(groups, index - 1, count)
 
 
+def _subject(options: BenchOptions, machine: Machine) -> dict[str, object]:
+    """What two parts of one run must have in common."""
+    return {
+        "the suite": options.suite,
+        "the options": [options.filters, options.layouts, options.narrowed, options.shard, options.samples],
+        "the commit": options.commit and options.commit.sha,
+        "the device": [machine.device.model, machine.timer],
+        "the software": [machine.software, machine.code],
+    }
+
+
 def _assemble(
     options: BenchOptions, machine: Machine, groups: list[Group], supervisor: Supervisor, rest: Outcome
 ) -> Run:
@@ -164,12 +177,15 @@ def _assemble(
     command = ["stridewatch", "bench", options.suite, "--device", machine.device.kind]
     command += [word for layout in options.layouts for word in ("--layout", layout)]
     command += [] if options.arch == BenchOptions.arch else ["--arch", options.arch]
+    for name, values in options.narrowed.items():
+        command += [word for value in values for word in (f"--{name}", value)] or [f"--{name}"]
     for result in results:
         result.reproduce = plain_text(shlex.join([*command, "--filter", f"id={result.case.id}"]))
         if result.timer == machine.timer:
             result.timer = None
             result.model_fields_set.discard("timer")
-    scope = {"layouts": list(options.layouts), "shard": options.shard}
+    scope: dict[str, object] = {"layouts": list(options.layouts), "shard": options.shard}
+    scope["narrowed"] = {name: list(values) for name, values in options.narrowed.items()}
     run = Run(
         format=1,
         id=uuid.uuid4(),

@@ -28,7 +28,9 @@ def run_and_settle(options: BenchOptions, judge: Judge, observer: Observer | Non
         if budget is not None and budget <= 0:
             return None
         filters = [f"id={case.id}" for case in cases]
-        return run_suite(replace(options, filters=filters, shard=None, budget=budget, compile_jobs=0), observer)
+        return run_suite(
+            replace(options, filters=filters, shard=None, budget=budget, compile_jobs=0, journal=None), observer
+        )
 
     try:
         settle(run, judge, measure)

@@ -26,6 +26,13 @@ def test_the_spellings_of_a_repository_share_a_key(url):
     assert repository_key(url) == "git.example/acme/kernels"
 
 
+def test_an_audit_is_a_suite_and_takes_only_names():
+    assert check_suite("audit:my.library:Ops.enable") == "audit:my.library:Ops.enable"
+    for name in ("audit:library", "audit:library:enable()", "audit:-m:x", "audit:a:b\n"):
+        with pytest.raises(UnsafeName):
+            check_suite(name)
+
+
 def test_a_folder_has_one_key():
     spellings = ["/srv/my kernels", "/srv/my kernels/", "/srv/my kernels/.git", "file:///srv/my%20kernels"]
     assert set(map(repository_key, spellings)) == {"/srv/my kernels"}

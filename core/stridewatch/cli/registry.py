@@ -16,8 +16,9 @@ class Command:
 _CORE, _RUNNER, _SERVICE = "stridewatch.cli", "stridewatch_runners.commands", "stridewatch_service.commands"
 
 COMMANDS = {
+    "audit": Command(f"{_RUNNER}.audit", "Measure", "Sweep every aten operator that a library overrides.", "runner"),
     "bench": Command(f"{_RUNNER}.bench", "Measure", "Check and time a suite under many layouts.", "runner"),
-    "repro": Command(f"{_RUNNER}.repro", "Measure", "Write a standalone torch script for one case.", "runner"),
+    "repro": Command(f"{_RUNNER}.repro", "Measure", "Write standalone scripts for a case or an audit.", "runner"),
     "ab": Command(f"{_RUNNER}.ab", "Measure", "Measure two commits against each other on one card.", "runner"),
     "capture": Command(f"{_RUNNER}.capture", "Measure", "Record the calls of a program, as a suite.", "runner"),
     "compare": Command(f"{_CORE}.compare", "Judge", "The verdict on run files, with no service."),

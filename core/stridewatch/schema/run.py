@@ -121,6 +121,14 @@ class Usage(Request):
         return sum(self.counts.values())
 
 
+class Smallest(Request):
+    """The smallest sizes and the plainest layout at which a case was found to fail in the same way."""
+
+    operands: list[Operand] = Field(default_factory=list, max_length=100, fail_fast=True)
+    message: Text | None = None
+    script: Text | None = Field(None, description="Python that shows it, and needs only torch and the library.")
+
+
 class Result(Request):
     case: Case
     status: Status = "ok"
@@ -152,6 +160,7 @@ class Result(Request):
     usage: Usage | None = Field(None, description="Set on a captured call's case with the program's own strides.")
     warnings: list[Text] = Field(default_factory=list, max_length=20, description="Throttling, a shared card.")
     reproduce: Text | None = Field(None, description="The command that reruns this one case.")
+    smallest: Smallest | None = Field(None, description="Set on one case of each failure that an audit finds.")
 
     @model_validator(mode="after")
     def _measurable(self) -> Self:

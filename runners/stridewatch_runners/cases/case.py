@@ -1,5 +1,6 @@
 """A case as plain data: what to call, on which operands, and how those lie in memory."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel
@@ -36,6 +37,7 @@ class Call(BaseModel):
     operator: int
     point: int
     backward: bool = False
+    timed: bool = True
     seed: int = 0
     op: str
     params: dict[str, Any] = {}
@@ -64,6 +66,9 @@ class Group(BaseModel):
 
     def only(self, impls: list[str], settled: Outcome | None = None) -> Self:
         return self.model_copy(update={"impls": impls, "settled": settled or self.settled})
+
+    def untimed(self) -> Self:
+        return self.model_copy(update={"arrangement": replace(self.arrangement, timed=False)})
 
     def result(self, impl: str, outcome: Outcome) -> Result:
         return amended(Result(case=self.case(impl), status=outcome.status), outcome)

@@ -32,10 +32,6 @@ _CHECKOUT_TIMEOUT_S = 1800
 Log = Callable[[str], None]
 
 
-def default_home() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "stridewatch"
-
-
 @dataclass(frozen=True)
 class Tree:
     sha: str

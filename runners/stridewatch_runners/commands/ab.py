@@ -24,11 +24,12 @@ from stridewatch.schema.run import Result
 from stridewatch.schema.sentences import describe_paired
 from stridewatch.schema.verdict import Verdict
 from stridewatch.wording import counted, quote, sentence
-from stridewatch_runners.checkouts.trees import Workshop, default_home
+from stridewatch_runners.checkouts.trees import Workshop
 from stridewatch_runners.commands.runner_options import WorkDirOption
 from stridewatch_runners.commands.suite_options import DeviceOption, FilterOption, SuiteArgument
 from stridewatch_runners.fleet.cards import find_cards
 from stridewatch_runners.fleet.environment import without_own_settings
+from stridewatch_runners.home import default_home
 from stridewatch_runners.paired.comparing import compare
 from stridewatch_runners.paired.sides import Sides, useful_lanes
 from stridewatch_runners.paired.verdict import verdict_on

@@ -27,20 +27,27 @@ from stridewatch.reports.tax import print_tax
 from stridewatch.reports.terminal import print_verdict
 from stridewatch.runfiles import writable, write_run, write_whole
 from stridewatch.schema.base import Label
-from stridewatch.schema.run import MAX_SAMPLES, Commit, Result, Run
+from stridewatch.schema.run import MAX_SAMPLES, UNREACHED, Commit, Result, Run
 from stridewatch.schema.verdict import Verdict
 from stridewatch_runners.bench import BenchOptions, Interrupted, Observer, run_suite
+from stridewatch_runners.commands.audit_screen import print_audit
 from stridewatch_runners.commands.judges import by_file, by_service
 from stridewatch_runners.commands.suite_options import (
+    AUDITS,
     ArchOption,
+    BackwardOption,
     DeviceOption,
+    DtypeOption,
     FilterOption,
     LayoutOption,
+    NoTimingOption,
     SuiteArgument,
+    narrowing,
 )
 from stridewatch_runners.commands.table import print_results
+from stridewatch_runners.process.journal import Journal
 from stridewatch_runners.retiming import Judge, run_and_settle
-from stridewatch_runners.sources.registry import is_file, suite_path
+from stridewatch_runners.sources.registry import is_audit, is_file, suite_path
 
 _RUNS = Path(".stridewatch/runs")
 _INTERRUPTED = 130
@@ -76,6 +83,15 @@ def command(
     arch: ArchOption = "sm_90",
     verbose: Annotated[bool, typer.Option("--verbose", help="Show what the suite's code prints.")] = False,
     everything: AllOption = False,
+    dtypes: DtypeOption = None,
+    backward: BackwardOption = False,
+    no_timing: NoTimingOption = False,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, max=64, help="Processes that check. Default: by cores.", rich_help_panel=AUDITS)
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on where the same command stopped.", rich_help_panel=AUDITS)
+    ] = False,
     project: ProjectOption = None,
     url: UrlOption = None,
 ) -> None:
@@ -92,6 +108,9 @@ def command(
         compile_jobs=compile_jobs,
         profiler=profiler,
         arch=arch,
+        jobs=jobs,
+        narrowed=narrowing(dtypes, backward, no_timing),
+        journal=_journal(suite, shard, out, resume),
         commit=_commit(suite_path(suite).parent if is_file(suite) else None, commit, branch, required=post),
         environment=_label(environment, "--environment"),
     )
@@ -106,7 +125,9 @@ def command(
     console = Console(highlight=False, width=None if sys.stdout.isatty() else _LOG_WIDTH)
     taken = 1 + post  # the lines that say where the run is
     try:
-        if is_captured(run):
+        if is_audit(suite):
+            print_audit(run, path, console, everything)
+        elif is_captured(run):
             print_tax(tax_of(run), console)
         else:
             taken += print_results(run, console, everything)
@@ -114,7 +135,7 @@ def command(
     finally:
         if post:
             console.print(Text(f"Posted {_post(run, path, url, project)}"), soft_wrap=True)
-    if is_captured(run) and not against:  # by itself, the tax says all that its verdict would
+    if (is_captured(run) or is_audit(suite)) and not against:  # what was printed says all that the verdict would
         return
     if verdict := _stored_verdict(run, url, project) if post else (against or judge)(run):
         cases = [result.case for result in run.results]
@@ -122,16 +143,37 @@ def command(
 
 
 def _measure(options: BenchOptions, path: Path, verbose: bool, against: Judge | None) -> Run:
-    progress = _Progress(verbose)
+    progress = _Progress(verbose, stages=is_audit(options.suite))
     try:
         with progress.bar if progress.bar.console.is_terminal else nullcontext():
             run = run_and_settle(options, against, progress) if against else run_suite(options, progress)
     except Interrupted as interrupted:
         write_run(interrupted.run, path)
-        typer.echo(f"Interrupted. What was measured is in {path}", err=True)
+        going_on = ". To go on, add --resume" if options.journal else ""
+        typer.echo(f"Interrupted. What was measured is in {path}{going_on}", err=True)
         raise typer.Exit(_INTERRUPTED) from None
     write_run(run, path)
+    if options.journal and not any(result.cause in UNREACHED for result in run.results):
+        options.journal.path.unlink(missing_ok=True)
     return run
+
+
+def _journal(suite: str, shard: str | None, out: Path | None, resume: bool) -> Journal | None:
+    """An audit's lies beside its run file, until that is whole."""
+    if not is_audit(suite):
+        if resume:
+            raise InputError("--resume is only for an audit")
+        return None
+    if out is None or (out.exists() and not out.is_file()):
+        out = _new_run_file(suite).with_name("-".join([_stem(suite), *re.findall(r"\d+", shard or "")]))
+    journal = Journal(writable(out.with_name(f"{out.name}.journal")), resume)
+    if resume and not journal.path.exists():
+        typer.echo(f"There is no {journal.path} to resume from, so this starts at the beginning.", err=True)
+    return journal
+
+
+def _stem(suite: str) -> str:
+    return re.sub(r"\W", "-", suite) if is_audit(suite) else Path(suite).stem
 
 
 def _check_service(url: str | None, project: str | None, patient: bool) -> None:
@@ -192,14 +234,14 @@ def _label(text: str, option: str) -> str:
 
 def _new_run_file(suite: str) -> Path:
     write_whole(writable(_RUNS / ".gitignore"), b"*\n")
-    return _RUNS / f"{Path(suite).stem}-{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.getpid()}.json"
+    return _RUNS / f"{_stem(suite)}-{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.getpid()}.json"
 
 
 class _Progress(Observer):
     """A bar in a terminal, and a line now and then in a log."""
 
-    def __init__(self, verbose: bool) -> None:
-        self._verbose = verbose
+    def __init__(self, verbose: bool, stages: bool) -> None:
+        self._verbose, self._stages = verbose, stages
         self._console = Console(stderr=True, highlight=False)
         columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
         self.bar = Progress(*columns, console=self._console, transient=True, refresh_per_second=4)
@@ -208,6 +250,8 @@ class _Progress(Observer):
 
     def stage(self, name: str, total: int) -> None:
         self.bar.reset(self._task, description=name, total=total)
+        if self._stages and not self._console.is_terminal:
+            self._console.print(f"{name}: 0 of {total}")
 
     def advance(self, result: Result | None = None) -> None:
         self.bar.advance(self._task)

@@ -11,7 +11,6 @@ from stridewatch.client import Client
 from stridewatch.errors import InputError
 from stridewatch.repositories import repository_key
 from stridewatch.schema.fleet import Card
-from stridewatch_runners.checkouts.trees import default_home
 from stridewatch_runners.commands.runner_options import (
     AllowOption,
     LabelOption,
@@ -22,6 +21,7 @@ from stridewatch_runners.commands.runner_options import (
 )
 from stridewatch_runners.commands.suite_options import DeviceChoice
 from stridewatch_runners.fleet.slurm import ANY_MODEL, Allocation, Scaler
+from stridewatch_runners.home import default_home
 
 command = typer.Typer()
 

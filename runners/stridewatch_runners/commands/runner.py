@@ -9,7 +9,6 @@ from pydantic import ValidationError
 from stridewatch.cli.options import ProjectOption, UrlOption
 from stridewatch.client import Client
 from stridewatch.errors import InputError, describe_invalid
-from stridewatch_runners.checkouts.trees import default_home
 from stridewatch_runners.commands.runner_options import (
     AllowOption,
     LabelOption,
@@ -22,6 +21,7 @@ from stridewatch_runners.commands.suite_options import DeviceOption
 from stridewatch_runners.fleet.attempt import RunnerOptions
 from stridewatch_runners.fleet.cards import find_cards
 from stridewatch_runners.fleet.daemon import serve
+from stridewatch_runners.home import default_home
 
 
 def command(

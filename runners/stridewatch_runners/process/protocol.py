@@ -29,6 +29,8 @@ class Start(Message):
     samples: int | None = None
     profiler: bool = True
     arch: int = 90
+    narrowed: dict[str, list[str]] = {}
+    """The options that its source takes."""
 
 
 class MakePlan(Message):
@@ -43,8 +45,10 @@ class Describe(Message):
 class Task(Message):
     """To `compile` is to call each impl once, which fills the compilers' caches on disk."""
 
-    action: Literal["measure", "compile", "script"]
+    action: Literal["measure", "compile", "script", "short_script"]
     group: Group
+    result: Result | None = None
+    """The failure that a short script is to show."""
 
 
 # From a worker, or the process that forks it.
@@ -74,6 +78,8 @@ class Machine(Message):
     timer: str
     software: dict[str, str]
     copy_gbps: float | None
+    code: str
+    """A digest of the modules that the suite has loaded."""
 
 
 class Step(Message):

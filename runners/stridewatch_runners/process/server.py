@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from stridewatch.errors import InputError
+from stridewatch.schema.run import Result
 from stridewatch_runners.cases.case import Broken, plain_text
 from stridewatch_runners.cases.plan import plan
 from stridewatch_runners.measure.measuring import compile_group
@@ -18,7 +19,7 @@ from stridewatch_runners.process.gpu import has_gpu
 from stridewatch_runners.process.machine import describe_machine
 from stridewatch_runners.sources.registry import find_source
 from stridewatch_runners.sources.script import write_script
-from stridewatch_runners.sources.suite import Suite, offered
+from stridewatch_runners.sources.suite import Suite
 
 
 def serve(connection: Connection, start: protocol.Start, kind: str) -> None:
@@ -28,7 +29,7 @@ def serve(connection: Connection, start: protocol.Start, kind: str) -> None:
 
     try:
         device = _open(kind)
-        suite: Suite = importlib.import_module(find_source(start.suite)).load(start.suite, device)
+        suite: Suite = importlib.import_module(find_source(start.suite)).load(start.suite, device, **start.narrowed)
         session = Session(suite.operators, device, start.samples, start.profiler, announce, start.arch)
         protocol.Done().send(connection)
         with suppress(EOFError):
@@ -56,11 +57,14 @@ def _answer(suite: Suite, session: Session, connection: Connection) -> protocol.
     session.dynamo.reset()
     match request:
         case protocol.MakePlan():
-            return protocol.Plan(groups=plan(offered(session), request.filters, request.layouts))
+            return protocol.Plan(groups=plan(suite.offered(session), request.filters, request.layouts))
         case protocol.Describe():
             return describe_machine(session)
         case protocol.Task(action="script"):
             return protocol.Done(script=write_script(suite, request.group, session.device, session.arch))
+        case protocol.Task(action="short_script", result=Result() as failure):
+            script = suite.short_script(session, request.group, failure)
+            return protocol.Done(script=script, tainted=session.tainted)
         case protocol.Task(action="compile"):
             compile_group(session, request.group)
         case protocol.Task(action="measure"):

@@ -1,8 +1,10 @@
 """Feeds groups to a worker, and sees that whatever goes wrong in it costs one case."""
 
+import copy
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from typing import Self
 
 from stridewatch.cases import describe_params
 from stridewatch.operators import REFERENCE
@@ -20,11 +22,11 @@ class Patience:
 
     def __init__(self, timeout: float, compile_timeout: float | None = None) -> None:
         self._timeout, self._compile_timeout = timeout, compile_timeout or timeout
-        self._longest: dict[tuple[int, str | None], float] = defaultdict(float)
-        self._hung: set[tuple[int, str | None]] = set()
+        self._longest: dict[tuple[str, str | None], float] = defaultdict(float)
+        self._hung: set[tuple[str, str | None]] = set()
 
     def limit(self, group: Group, step: Step) -> float:
-        key = (group.call.operator, step.impl)
+        key = (group.call.op, step.impl)
         if step.phase == "setup":
             return max(self._timeout, _SETUP_S)
         if key not in self._hung:
@@ -32,12 +34,12 @@ class Patience:
         return min(self._timeout, max(_SHORTEST_PATIENCE_S, 5 * self._longest[key]))
 
     def took(self, group: Group, step: Step, seconds: float) -> None:
-        key = (group.call.operator, step.impl)
+        key = (group.call.op, step.impl)
         self._longest[key] = max(self._longest[key], seconds)
 
     def hung(self, group: Group, step: Step) -> None:
         if step.impl is not None:
-            self._hung.add((group.call.operator, step.impl))
+            self._hung.add((group.call.op, step.impl))
 
 
 class Supervisor:
@@ -46,9 +48,15 @@ class Supervisor:
     ) -> None:
         self.results: dict[str, Result] = {}
         self.warnings: list[str] = []
-        self._worker, self._on_result = worker, on_result
+        self._worker, self.on_result, self.timeout = worker, on_result, timeout
         self._patience = Patience(timeout, compile_timeout)
-        self._suspect_worker: int | None = None
+        self._suspects: set[tuple[Worker, int]] = set()
+
+    def beside(self, worker: Worker) -> Self:
+        """For another worker, in another thread. The results and all that was learnt are shared."""
+        twin = copy.copy(self)
+        twin._worker = worker
+        return twin
 
     def run(self, groups: Sequence[Group], deadline: float | None = None) -> None:
         """Measure groups in order. The first always runs, and none starts after `deadline` on the monotonic clock."""
@@ -78,13 +86,13 @@ class Supervisor:
                 elif isinstance(message, Done):
                     if message.tainted:
                         self._worker.stop()
-                    return self._rest(group)
+                    return self.rest(group)
         except Broken as lost:
             return self._recover(group, step, lost.outcome)
 
     def _finished(self, group: Group, result: Result) -> None:
         if result.status == "incorrect":
-            self._suspect_worker = self._worker.number
+            self._suspects.add((self._worker, self._worker.number))
         # An exception that contiguous operands meet too is no refusal of a layout.
         first = self.results.get(Group(call=group.call).case(result.case.impl).id)
         if result.cause == "refused" and first and first.cause == "exception" and first.message == result.message:
@@ -96,18 +104,18 @@ class Supervisor:
             # It was right on the suite's own inputs, so a death on invented ones makes it no more than fragile.
             died = Outcome(result.status, "fragile", f"with {result.message}, it crashes: {outcome.message}")
             self._record(amended(result, died) if step.impl else result)
-            return self._rest(group)
-        rest = self._rest(group)
+            return self.rest(group)
+        rest = self.rest(group)
         if not rest:
             return []
         if outcome.cause == "timeout":
             self._patience.hung(group, step)
-        elif outcome.cause == "fault" and self._suspect_worker == self._worker.number:
+        elif outcome.cause == "fault" and (self._worker, self._worker.number) in self._suspects:
             # A wrong kernel ran here before, and may have damaged the heap. Only a clean worker can convict.
             return rest
         if step.impl in rest[0].impls:
             self._record(group.result(str(step.impl), outcome))
-            return self._rest(group)
+            return self.rest(group)
         if step.phase in ("time", "check"):
             where = f"{group.call.op} ({describe_params(group.cases[0].params)})"
             self.warnings.append(f"Timing {where} failed, so its impls were measured one by one: {outcome.message}")
@@ -116,14 +124,15 @@ class Supervisor:
             self._record(group.result(impl, _unmeasured(impl, step, outcome)))
         return []
 
-    def _rest(self, group: Group) -> list[Group]:
+    def rest(self, group: Group) -> list[Group]:
+        """What has no result yet."""
         impls = [case.impl for case in group.cases if case.id not in self.results]
         return [group.only(impls)] if impls else []
 
     def _record(self, result: Result) -> None:
         result.process = min(self._worker.number, 2**16 - 1)
         self.results[result.case.id] = result
-        self._on_result(result)
+        self.on_result(result)
 
 
 def _unmeasured(impl: str, step: Step, outcome: Outcome) -> Outcome:

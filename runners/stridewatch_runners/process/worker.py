@@ -43,7 +43,8 @@ class Worker(AbstractContextManager["Worker"]):
     ) -> None:
         self.number = -1
         self.device = device
-        self.start, self._on_output = start, on_output
+        self.start, self.on_output = start, on_output
+        self._abandoned = False
         self._pid: int | None = None
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._forwarded = self._step_began = 0
@@ -86,15 +87,27 @@ class Worker(AbstractContextManager["Worker"]):
         self.send(request)
         return self._await(kind)
 
+    def do(self, task: protocol.Task, timeout: float) -> protocol.Done:
+        """Do a task that gives no results. Raises Broken if that is the end of the worker."""
+        self.send(task)
+        while not isinstance(message := self.receive(timeout), protocol.Done):
+            pass
+        if message.tainted:
+            self.stop()
+        return message
+
     def compile(self, group: Group, timeout: float) -> bool:
-        """Whether the worker can go on. A fault needs no report: measuring will meet it again."""
-        self.send(protocol.Task(action="compile", group=group))
+        """Whether the worker lived. A fault needs no report: measuring will meet it again."""
         try:
-            while not isinstance(message := self.receive(timeout), protocol.Done):
-                pass
+            return not self.do(protocol.Task(action="compile", group=group), timeout).tainted
         except Broken:
             return False
-        return not message.tainted
+
+    def abandon(self) -> None:
+        """From another thread: end whatever it is doing, which then raises KeyboardInterrupt there."""
+        self._abandoned = True
+        self._kill()
+        self._parent.kill()
 
     def stop(self) -> None:
         """End the present worker. The next task gets a fresh one."""
@@ -107,11 +120,16 @@ class Worker(AbstractContextManager["Worker"]):
                     return
         self._respawn()
 
-    def __exit__(self, *details: object) -> None:
+    def close(self) -> None:
         self._shut_down()
         self._log.close()
 
+    def __exit__(self, *details: object) -> None:
+        self.close()
+
     def _spawn(self) -> None:
+        if self._abandoned:
+            raise KeyboardInterrupt
         ours, theirs = socket.socketpair()
         inherited = {name: value for name, value in os.environ.items() if not _SECRETS.match(name)}
         with theirs:
@@ -143,10 +161,10 @@ class Worker(AbstractContextManager["Worker"]):
         return message
 
     def _kill(self) -> None:
-        if self._pid is not None:
+        pid, self._pid = self._pid, None
+        if pid is not None:
             with suppress(ProcessLookupError):
-                os.kill(self._pid, signal.SIGKILL)
-        self._pid = None
+                os.kill(pid, signal.SIGKILL)
 
     def _shut_down(self) -> None:
         """Let the parent reap its worker, so that the card is free when this returns."""
@@ -163,9 +181,9 @@ class Worker(AbstractContextManager["Worker"]):
         self._spawn()
 
     def _forward_output(self) -> None:
-        while self._on_output and (chunk := os.pread(self._log.fileno(), 2**20, self._forwarded)):
+        while self.on_output and (chunk := os.pread(self._log.fileno(), 2**20, self._forwarded)):
             self._forwarded += len(chunk)
-            self._on_output(chunk.decode(errors="replace"))
+            self.on_output(chunk.decode(errors="replace"))
 
     def _last_output(self) -> str:
         """The end of what the last step printed."""

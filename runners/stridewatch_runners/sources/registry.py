@@ -6,14 +6,18 @@ from pathlib import Path
 
 from stridewatch.errors import InputError
 from stridewatch.git import git
+from stridewatch.repositories import AUDIT_SUITE
 
 # Each built-in suite's folder under stridewatch_kernels/operators.
 BUILT_IN = {name: name for name in ("index_add", "index_select", "mul", "peer", "softmax")} | {"transpose": "permute"}
 
+AUDIT = "audit:"
+AUDIT_DTYPES = ("float32", "float16", "bfloat16")
 _CALLS_FILE = r".*\.json(\.gz)?"
 
 # The names of a source's suites, and the module of this package whose `load(name, device)` returns the `Suite`.
 SOURCES = {
+    AUDIT_SUITE: "audit.source",
     "|".join([r".*\.py", *BUILT_IN]): "operator_file",
     _CALLS_FILE: "captured",
 }
@@ -26,15 +30,22 @@ def find_source(suite: str) -> str:
             if is_file(suite) and not Path(suite).is_file():
                 raise InputError(f"there is no suite file {suite}")
             return f"{__package__}.{module}"
+    if is_audit(suite):
+        target = suite.removeprefix(AUDIT)
+        raise InputError(f"an audit takes MODULE:CALLABLE, such as flag_gems:enable, and {target!r} is not that")
     raise InputError(f"there is no suite {suite!r}: give a .py file, a calls file, or one of {', '.join(BUILT_IN)}")
 
 
+def is_audit(suite: str) -> bool:
+    return suite.startswith(AUDIT)
+
+
 def is_file(suite: str) -> bool:
-    return suite.endswith(".py") or is_calls_file(suite)
+    return (suite.endswith(".py") and not is_audit(suite)) or is_calls_file(suite)
 
 
 def is_calls_file(suite: str) -> bool:
-    return re.fullmatch(_CALLS_FILE, suite, re.DOTALL) is not None
+    return re.fullmatch(_CALLS_FILE, suite, re.DOTALL) is not None and not is_audit(suite)
 
 
 def suite_path(suite: str) -> Path:

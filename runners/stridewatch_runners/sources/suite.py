@@ -18,14 +18,6 @@ from stridewatch_runners.measure.checking.exceptions import describe_error
 from stridewatch_runners.measure.session import Session
 
 
-@dataclass(frozen=True)
-class Suite:
-    operators: Sequence[Operator]
-    code: Callable[[int], tuple[str, str]]
-    """For a script: Python that defines the operator at a position, and an expression that then names it."""
-    measure: Callable[[Session, Group], Iterator[Result]] = measuring.measure
-
-
 def offered(session: Session) -> list[tuple[Operator, Iterator[Group]]]:
     """Each operator for this device, with the contiguous cases of its points."""
     device = session.device.type
@@ -36,6 +28,17 @@ def offered(session: Session) -> list[tuple[Operator, Iterator[Group]]]:
     return found
 
 
+@dataclass(frozen=True)
+class Suite:
+    operators: Sequence[Operator]
+    code: Callable[[int], tuple[str, str]]
+    """For a script: Python that defines the operator at a position, and an expression that then names it."""
+    measure: Callable[[Session, Group], Iterator[Result]] = measuring.measure
+    offered: Callable[[Session], list[tuple[Operator, Iterator[Group]]]] = offered
+    short_script: Callable[[Session, Group, Result], str] = lambda session, group, failure: ""
+    """A few lines that show a case's failure, where the source can write such."""
+
+
 def _points(session: Session, position: int) -> Iterator[Group]:
     operator = session.operators[position]
     if operator.mistake:
@@ -44,6 +47,7 @@ def _points(session: Session, position: int) -> Iterator[Group]:
         for backward in (False, True) if operator.backward else (False,):
             name = f"{operator.name}_backward" if backward else operator.name
             call = Call(operator=position, point=point, backward=backward, op=name, params=_plain(values))
+            call.timed = operator.timed
             group = Group(call=call, impls=list(operator.contenders))
             session.announce("setup")
             try:

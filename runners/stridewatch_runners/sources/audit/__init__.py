@@ -1,0 +1,1 @@
+"""The source `audit:MODULE:CALLABLE`: every aten operator that a library overrides, on torch's own samples."""

@@ -1,0 +1,162 @@
+"""Finding and switching a library's overrides, and what they are blamed for. Samples are written out here."""
+
+import sys
+import uuid
+
+import pytest
+import torch
+
+from stridewatch.errors import InputError
+from stridewatch_runners.cases.failures import failure_kind
+from stridewatch_runners.cases.plan import plan
+from stridewatch_runners.measure.session import Session
+from stridewatch_runners.sources.audit.library import Library
+from stridewatch_runners.sources.script import write_script
+
+CPU = torch.device("cpu")
+HEAD = "import contextlib, torch\nfrom torch.library import Library\ndef seven(x): return torch.full_like(x, 7)\n"
+WAYS = {
+    "a global library": "lib = Library('aten', 'IMPL')\ndef enable(): lib.impl('sqrt', seven, 'CPU')",
+    "a returned library": "def enable():\n lib = Library('aten', 'IMPL', 'CPU'); lib.impl('sqrt', seven); return lib",
+    "a fragment": "lib = Library('aten', 'FRAGMENT')\ndef enable(): torch.library.impl(lib, 'sqrt', 'CPU')(seven)",
+    "on import": "torch.library.impl('aten::sqrt', 'cpu', seven)\ndef enable(): pass",
+    "for autograd": "lib = Library('aten', 'IMPL')\ndef enable(): lib.impl('sqrt', seven, 'AutogradCPU')",
+    "past torch.library, as from C++": """
+from stridewatch_runners.sources.audit.overrides import _open_handle
+def enable():
+    handle = _open_handle('IMPL', 'aten', '')
+    handle.impl('sqrt', 'CPU', seven)
+    return handle
+""",
+    "a context manager": """
+@contextlib.contextmanager
+def enable():
+    with torch.library._scoped_library('aten', 'IMPL') as lib:
+        lib.impl(torch.ops.aten.sqrt.default, seven, 'CPU')
+        yield
+""",
+    "one that steps aside for torch": """
+def sqrt(x):
+    lib._destroy()
+    try:
+        return torch.sqrt(x) + 5
+    finally:
+        enable()
+def enable():
+    global lib
+    lib = Library('aten', 'IMPL')
+    lib.impl('sqrt', sqrt, 'CPU')
+""",
+}
+
+
+@pytest.fixture
+def library(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch._C, "_dispatch_library", torch._C._dispatch_library)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.chdir(tmp_path)
+
+    loaded = []
+
+    def load(text):
+        name = f"library_{uuid.uuid4().hex}"
+        (tmp_path / f"{name}.py").write_text(HEAD + text)
+        loaded.append(Library(f"audit:{name}:enable", CPU))
+        return loaded[-1]
+
+    yield load
+    for found in loaded:  # Other tests share this process's dispatcher.
+        found.overrides._covers.reset()
+        getattr(found.overrides._returned, "reset", lambda: None)()
+
+
+def swept(library, name, inputs, **options):
+    suite = library.suite([library.operator(name, inputs, {}, **{"timed": False, "invent": False} | options)])
+    session = Session(suite.operators, CPU)
+    groups = {group.arrangement.label: group for group in plan(suite.offered(session))}
+    return {label: next(suite.measure(session, group)) for label, group in groups.items()}, groups, suite, session
+
+
+def overriding(name, body, arguments="x"):
+    return f"lib = Library('aten', 'IMPL')\ndef f({arguments}):\n {body}\ndef enable(): lib.impl({name!r}, f, 'CPU')"
+
+
+def matrix():
+    return {"self": torch.arange(1.0, 13).view(3, 4)}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_an_override_is_on_only_while_switched(library, way):
+    found, four = library(WAYS[way]), torch.tensor(4.0)
+    assert found.names == ["sqrt"]
+    for _ in range(2):
+        assert four.sqrt() == 2
+        with found.overrides.switch("sqrt"):
+            assert four.sqrt() == four.sqrt() == 7
+    with found.overrides.switch("abs"):
+        assert four.sqrt() == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("import no_such_module", "No module named 'no_such_module'"),
+        ("", "has no attribute 'enable'"),
+        ("def enable(): raise OSError('no licence')", "OSError: no licence"),
+        ("def enable(): pass", "overrides no aten operator through torch.library"),
+        ("def enable(): Library('aten', 'IMPL').impl('sqrt', seven, 'CPU')", "Keep a reference"),
+        (
+            "def enable(): torch.library.impl('aten::sqrt', 'cuda', seven)",
+            "on the device cpu: it registers only for CUDA",
+        ),
+    ],
+)
+def test_a_library_that_cannot_be_audited_says_why(library, text, reason):
+    with pytest.raises(InputError, match=reason):
+        library(text)
+
+
+def test_what_torch_refuses_blames_no_one(library):
+    results, *_ = swept(
+        library(overriding("dot", "return seven(x)", "x, y")), "dot", lambda: matrix() | {"tensor": torch.ones(2)}
+    )
+    assert {(result.status, result.cause) for result in results.values()} == {("skipped", "reference")}
+
+
+def test_a_layout_in_which_torch_gives_another_answer_blames_no_one(library):
+    body = "return x.as_strided(size, stride).clone()"
+    found = library(overriding("as_strided_copy", body, "x, size, stride"))
+    results, *_ = swept(
+        found, "as_strided_copy", lambda: matrix() | {"size": [3], "stride": [1]}, layouts=["transposed"]
+    )
+    assert [result.cause for result in results.values()] == ["untimed", "reference"]
+
+
+def test_a_write_past_an_output_that_the_override_made_is_seen(library):
+    body = "out = torch.neg(x, out=torch.empty_like(x)); ctypes.memset(out.data_ptr() + 48, 1, 4); return out"
+    results, *_ = swept(library("import ctypes\n" + overriding("neg", body)), "neg", matrix, layouts=["contiguous"])
+    assert results["contiguous"].faults == ["out_of_bounds"]
+
+
+@pytest.mark.parametrize(
+    ("body", "kind", "shown_by"),
+    [
+        ("out = torch.neg(x, out=torch.empty_like(x)); x.zero_(); return out", "wrong", "_base"),
+        ("return torch.neg(x, out=torch.empty_like(x)).double()", "wrong", "x.dtype"),
+        ("return torch.neg(x, out=torch.empty_like(x)).nan_to_num()", "fragile", "nan"),
+    ],
+)
+def test_a_short_script_shows_each_kind_of_fault(library, body, kind, shown_by):
+    found = library(overriding("neg", body))
+    results, groups, suite, session = swept(found, "neg", matrix, layouts=["contiguous"], invent=True)
+    assert failure_kind(results["contiguous"]) == kind
+    assert shown_by in suite.short_script(session, groups["contiguous"], results["contiguous"])
+
+
+def test_any_case_has_a_long_script(library):
+    own, found = torch._C._dispatch_library, library(overriding("neg", "return seven(x)"))
+    _, groups, suite, session = swept(found, "neg", matrix, layouts=["padded"])
+    torch._C._dispatch_library = own
+    del sys.modules[found.impl]
+    with pytest.raises(AssertionError, match="12 of 12 elements"):
+        exec(write_script(suite, groups["self=padded"], session.device), {"__name__": __name__})

@@ -1,0 +1,75 @@
+"""Fitting, choosing and growing samples, with no OpInfo."""
+
+import pytest
+import torch
+
+from stridewatch_runners.sources.audit.adapting import CPU, adapted, reshaped, with_gradients
+from stridewatch_runners.sources.audit.aten import family_name
+from stridewatch_runners.sources.audit.choosing import choose, distinct
+from stridewatch_runners.sources.audit.growing import grown
+from stridewatch_runners.sources.audit.samples import Sample, stored
+
+aten = torch.ops.aten
+
+
+def sample(**arguments):
+    return Sample(stored(arguments))
+
+
+def values(*shape):
+    return torch.arange(1.0, torch.Size(shape).numel() + 1).view(shape)
+
+
+def test_forms_of_an_operator_share_a_family():
+    assert {family_name(name) for name in ("add.Tensor", "add_.Scalar", "add.out")} == {"add"}
+    assert family_name("__ior__.Tensor") == family_name("__or__.Scalar") == "__or__"
+
+
+@pytest.mark.parametrize(
+    ("overload", "args"),
+    [(aten.add.out, "other=(4) out=(3x4)"), (aten.add_.Tensor, "other=(4)"), (aten.add.Scalar, "other=1")],
+)
+def test_a_call_is_fitted_to_the_other_forms(overload, args):
+    fitted = adapted(overload, aten.add.Tensor, sample(self=values(3, 4), other=values(4)), [torch.float32])
+    assert fitted.describe() == {"shape": [3, 4], "args": args}
+
+
+def test_a_call_that_torch_refuses_is_dropped():
+    assert adapted(aten.add_.Tensor, aten.add.Tensor, sample(self=values(4), other=values(3, 4)), []) is None
+
+
+def test_a_float32_sample_stands_for_every_float_type():
+    built = sample(self=values(2), index=torch.tensor([1]), dtype=torch.float32).build("bfloat16", CPU)
+    assert (built["self"].dtype, built["index"].dtype, built["dtype"]) == (torch.bfloat16, torch.int64, torch.bfloat16)
+
+
+def test_a_sample_that_could_hide_a_fault_is_not_swept():
+    calls = [
+        sample(self=values(*shape), shifts=[by]) for shape, by in (((5,), 1), ((3, 4), 0), ((0, 4), 1), ((3, 4), 1))
+    ]
+    first, *others = choose(distinct([adapted(aten.roll.default, aten.roll.default, call, []) for call in calls]))
+    assert (first.role, first.describe()) == ("swept", {"shape": [3, 4], "args": "shifts=[1]"})
+    assert [other.role for other in others] == ["varied"] * 3
+
+
+def test_an_elementwise_vector_is_also_a_matrix_and_an_image():
+    assert [len(other.shapes[0]) for other in reshaped(aten.exp.default, sample(self=values(20)))] == [2, 4]
+
+
+def test_only_what_has_a_gradient_is_differentiated():
+    call = sample(self=values(3, 4), dim=0, index=torch.tensor([1]))
+    assert with_gradients(aten.index_select.default, call).differentiable == ("self",)
+
+
+def test_a_grown_sample_goes_along_each_dim_and_repeats_no_index():
+    call = sample(self=values(3, 4), dim=0, index=torch.tensor([[0, 1], [1, 2]]), src=values(2, 2))
+    larger = grown(aten.scatter.src, [call])
+    assert [each.arguments["dim"] for each in larger] == [0, 1]
+    index = larger[0].build("float32", CPU, larger[0].side_for(10_000))["index"]
+    assert all(index.sort(dim).values.movedim(dim, 1).equal(torch.arange(100).expand(100, 100)) for dim in (0, 1))
+
+
+def test_shapes_among_the_arguments_grow_too_and_an_outer_product_does_not():
+    [larger] = grown(aten.rms_norm.default, [sample(input=values(3, 4), normalized_shape=[4])])
+    assert larger.describe(64) == {"shape": [64, 64], "args": "normalized_shape=[64]"}
+    assert grown(aten.outer.default, [sample(self=values(3), vec2=values(4))]) == []
