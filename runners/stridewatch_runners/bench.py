@@ -13,6 +13,7 @@ from stridewatch.callfiles import add_usage, read_calls
 from stridewatch.errors import InputError, StridewatchError
 from stridewatch.patterns import parse_pattern
 from stridewatch.schema.base import MAX_NAME
+from stridewatch.schema.calls import Capture
 from stridewatch.schema.run import Commit, Result, Run, parse_shard
 from stridewatch.wording import counted
 from stridewatch_runners.cases.case import Group, Outcome, plain_text
@@ -111,8 +112,9 @@ def open_worker(options: BenchOptions, on_output: Callable[[str], object] | None
 def _validate(options: BenchOptions) -> None:
     """Whatever can be known to be wrong before torch is loaded."""
     find_source(options.suite)
-    if is_calls_file(options.suite):
-        read_calls(Path(options.suite))
+    _capture(options)
+    if {"calls", "backward"} <= set(options.narrowed):
+        raise InputError("--backward does not go with --calls: a calls file holds the backward pass's calls already")
     if len(options.filters) > _MOST_FILTERS or any(len(pattern) > MAX_NAME for pattern in options.filters):
         raise InputError(f"a run takes at most {_MOST_FILTERS:,} filters of {MAX_NAME:,} characters")
     if any(seconds is not None and not seconds >= 0 for seconds in (options.budget, options.timeout)):
@@ -134,6 +136,12 @@ def _validate(options: BenchOptions) -> None:
         raise InputError(f"--dtype takes {', '.join(AUDIT_DTYPES)}, not {unknown[0]!r}")
     if options.device not in (None, *_TIMEOUTS_S):
         raise InputError(f"the device must be cpu or cuda, not {options.device!r}")
+
+
+def _capture(options: BenchOptions) -> Capture | None:
+    """The program whose calls are measured, if there is one."""
+    paths = [options.suite] if is_calls_file(options.suite) else options.narrowed.get("calls")
+    return read_calls(Path(paths[0])) if paths else None
 
 
 def _capability(arch: str) -> int:
@@ -172,8 +180,8 @@ def _assemble(
         for group in groups
         for case in group.cases
     ]
-    if is_calls_file(options.suite):
-        add_usage(results, read_calls(Path(options.suite)))
+    if capture := _capture(options):
+        add_usage(results, capture)
     command = ["stridewatch", "bench", options.suite, "--device", machine.device.kind]
     command += [word for layout in options.layouts for word in ("--layout", layout)]
     command += [] if options.arch == BenchOptions.arch else ["--arch", options.arch]

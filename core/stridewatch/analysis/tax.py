@@ -1,6 +1,7 @@
 """What strides cost a captured program: each call's time on its own strides, less its time on contiguous ones."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -32,6 +33,14 @@ class Tax(BaseModel):
     items: list[TaxItem] = Field(description="The dearest first.")
 
 
+@dataclass(order=True)
+class Cost:
+    """Of the program's own calls: how many go wrong, and how much longer the rest take than with the reference."""
+
+    failing_calls: int = 0
+    lost_us: float = 0.0
+
+
 def is_captured(run: Run) -> bool:
     """Whether a run times a program's calls, and so has a tax."""
     return any(result.usage and result.case.impl == run.reference for result in run.results)
@@ -56,7 +65,7 @@ def tax_of(run: Run) -> Tax:
         share += result.usage.share
         if twin is None or not _is_timed(twin) or twin.timer != result.timer:
             not_compared[op] += result.usage.calls
-        elif lost := excess_us(result, twin):
+        elif lost := _excess_us(result, twin):
             net = max(lost - result.metrics.get(CONTIGUOUS_COPY, lost), 0.0)
             for source, count in result.usage.counts.items():
                 item = items.setdefault((op, source), TaxItem(op=op, source=source))
@@ -74,7 +83,23 @@ def tax_of(run: Run) -> Tax:
     )
 
 
-def excess_us(result: Result, rival: Result) -> float:
+def library_costs(run: Run) -> dict[str, Cost]:
+    """For an audit of a program's calls: what each of the library's operators costs that program."""
+    used = [result for result in run.results if result.usage]
+    rivals = {_call(result): result for result in used if result.case.impl == run.reference}
+    costs = defaultdict[str, Cost](Cost)
+    for result in used:
+        if result.usage is None or result.case.impl == run.reference:
+            continue
+        cost, rival = costs[result.case.op], rivals.get(_call(result))
+        if result.status in ("incorrect", "crashed") or result.cause == "refused":
+            cost.failing_calls += result.usage.calls
+        elif rival and _is_timed(result) and _is_timed(rival) and result.timer == rival.timer:
+            cost.lost_us += result.usage.calls * _excess_us(result, rival)
+    return dict(costs)
+
+
+def _excess_us(result: Result, rival: Result) -> float:
     """How much longer a call takes than its rival. Where the middle halves of their samples overlap, that is noise."""
     if np.quantile(result.samples, 0.25) <= np.quantile(rival.samples, 0.75):
         return 0.0

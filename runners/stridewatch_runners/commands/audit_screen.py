@@ -11,10 +11,12 @@ from rich.console import Console
 from rich.text import Text
 
 from stridewatch.analysis.findings.judge import judge
+from stridewatch.analysis.tax import Cost, library_costs
 from stridewatch.cases import describe_params, operand_layouts
 from stridewatch.reports.plain import one_line
 from stridewatch.schema.run import UNREACHED, Result, Run
 from stridewatch.schema.verdict import Finding
+from stridewatch.units import TIME, format_value
 from stridewatch.wording import counted, times
 from stridewatch_runners.cases.failures import NOT_REACHED, Failure, failure_kind, failures
 
@@ -69,14 +71,29 @@ def _lines(run: Run, findings: Sequence[Finding]) -> list[_Line]:
     slow = sorted((f for f in findings if f.kind == "slower_than_reference"), key=lambda f: -(f.ratio or 0))
     lines = [_failure_line(failure) for failure in failures(run.results)]
     for finding in slow:
-        params = {name: value for name, value in finding.case.params.items() if name not in ("args", "overload")}
+        params = {
+            name: value for name, value in finding.case.params.items() if name not in ("args", "overload", "call")
+        }
         lines.append(
             _Line(finding.case.op, "slow", False, f"{times(finding.ratio or 0)} torch: {describe_params(params)}")
         )
     worst: dict[str, _Line] = {}
     for line in sorted(lines, key=lambda line: _ORDER.index(line.kind)):
         worst.setdefault(line.op, line)
-    return list(worst.values())
+    return _by_cost(list(worst.values()), run) if "calls" in run.narrowed else list(worst.values())
+
+
+def _by_cost(lines: Sequence[_Line], run: Run) -> list[_Line]:
+    """The dearest to a captured program first, each with what it costs that program."""
+    costs = defaultdict(Cost, library_costs(run))
+
+    def priced(line: _Line) -> _Line:
+        cost = costs[line.op]
+        parts = [f"fails {counted(cost.failing_calls, 'call')}"] * bool(cost.failing_calls)
+        parts += [f"loses {format_value(cost.lost_us, TIME)}"] * bool(cost.lost_us)
+        return line._replace(detail=f"the program {' and '.join(parts) or 'does not pay for it'}; {line.detail}")
+
+    return [priced(line) for line in sorted(lines, key=lambda line: costs[line.op], reverse=True)]
 
 
 def _failure_line(failure: Failure) -> _Line:
@@ -110,8 +127,9 @@ def _coverage(run: Run) -> Iterator[str]:
     reached = {key for key, results in overloads.items() if any(map(_ran, results))}
     timed = {result.case.op for result in own if result.status == "ok"}
     cases = sum(result.cause not in (*UNREACHED, NOT_REACHED) for result in own)
+    selected = run.filters or run.shard or "calls" in run.narrowed
     yield (
-        f"{'Selected' if run.filters or run.shard else 'Overridden'}: {len({op for op, _ in overloads})} operators"
+        f"{'Selected' if selected else 'Overridden'}: {len({op for op, _ in overloads})} operators"
         f" ({len(overloads)} overloads). Reached: {len({op for op, _ in reached})} ({len(reached)}),"
         f" in {cases:,} cases. Timed: {len(timed)}."
     )

@@ -36,6 +36,7 @@ from stridewatch_runners.commands.suite_options import (
     AUDITS,
     ArchOption,
     BackwardOption,
+    CallsOption,
     DeviceOption,
     DtypeOption,
     FilterOption,
@@ -86,6 +87,7 @@ def command(
     dtypes: DtypeOption = None,
     backward: BackwardOption = False,
     no_timing: NoTimingOption = False,
+    calls: CallsOption = None,
     jobs: Annotated[
         int | None, typer.Option(min=1, max=64, help="Processes that check. Default: by cores.", rich_help_panel=AUDITS)
     ] = None,
@@ -109,7 +111,7 @@ def command(
         profiler=profiler,
         arch=arch,
         jobs=jobs,
-        narrowed=narrowing(dtypes, backward, no_timing),
+        narrowed=narrowing(dtypes, backward, no_timing, calls),
         journal=_journal(suite, shard, out, resume),
         commit=_commit(suite_path(suite).parent if is_file(suite) else None, commit, branch, required=post),
         environment=_label(environment, "--environment"),

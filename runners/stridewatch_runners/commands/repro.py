@@ -19,6 +19,7 @@ from stridewatch_runners.cases.failures import Failure, failures
 from stridewatch_runners.commands.suite_options import (
     ArchOption,
     BackwardOption,
+    CallsOption,
     DeviceOption,
     DtypeOption,
     FilterOption,
@@ -39,6 +40,7 @@ def command(
     dtypes: DtypeOption = None,
     backward: BackwardOption = False,
     no_timing: NoTimingOption = False,
+    calls: CallsOption = None,
     out: Annotated[
         Path | None, typer.Option(help="For a run, a folder; default: repro. For a suite, a file; default: stdout.")
     ] = None,
@@ -50,7 +52,7 @@ def command(
     if is_calls_file(suite) and not _holds_calls(Path(suite)):
         _write_each(read_run(Path(suite)), filters or [], out or Path("repro"))
         return
-    narrowed = narrowing(dtypes, backward, no_timing)
+    narrowed = narrowing(dtypes, backward, no_timing, calls)
     text = _script(
         BenchOptions(suite, device and device.value, filters or (), layouts or (), arch=arch, narrowed=narrowed)
     )

@@ -34,11 +34,16 @@ DtypeOption = Annotated[
     ),
 ]
 BackwardOption = Annotated[bool, typer.Option("--backward", help="Check gradients too.", rich_help_panel=AUDITS)]
+CallsOption = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="Only the calls in this file of `capture`'s.", rich_help_panel=AUDITS),
+]
 NoTimingOption = Annotated[bool, typer.Option("--no-timing", help="Only check.", rich_help_panel=AUDITS)]
 
 
-def narrowing(dtypes: list[str] | None, backward: bool, no_timing: bool) -> dict[str, list[str]]:
+def narrowing(dtypes: list[str] | None, backward: bool, no_timing: bool, calls: str | None) -> dict[str, list[str]]:
     """An audit's options as a run records them, spelled alike however they were given."""
     asked = {dtype for given in dtypes or AUDIT_DTYPES for dtype in given.split(",")}
     narrowed = {} if asked == set(AUDIT_DTYPES) else {"dtype": sorted(asked, reverse=True)}
+    narrowed |= {} if calls is None else {"calls": [calls]}
     return narrowed | {name: [] for name, given in {"backward": backward, "no-timing": no_timing}.items() if given}

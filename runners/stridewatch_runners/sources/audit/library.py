@@ -25,7 +25,7 @@ from stridewatch_runners.sources.audit.reproducing import long_script_parts, sho
 from stridewatch_runners.sources.suite import Suite, offered
 
 # torch leaves open which of two writes to one place wins, and a stride of 0 repeats an index.
-_LAST_WRITE_WINS = re.compile(r"(scatter|put|index_copy|_?(unsafe_)?index_put(_impl)?|max_unpool.d)_?")
+LAST_WRITE_WINS = re.compile(r"(scatter|put|index_copy|_?(unsafe_)?index_put(_impl)?|max_unpool.d)_?")
 _REPEATED_INDICES = [f"{name}=expanded" for name in ("index", "indices", "indices.0", "indices.1", "indices.2")]
 _NEVER_RAN = Outcome("skipped", NOT_REACHED, "its kernel never runs: the dispatcher prefers another")
 
@@ -58,7 +58,7 @@ class Library:
             # A twin of the reference is put through all that the override is, invented inputs too.
             impls={REFERENCE: replace(call), self.impl: Switched(call, partial(self.overrides.switch, name))},
             on_request=() if options.get("timed", True) else (REFERENCE,),
-            unsupported=_REPEATED_INDICES if _LAST_WRITE_WINS.fullmatch(op_name(name)) else (),
+            unsupported=_REPEATED_INDICES if LAST_WRITE_WINS.fullmatch(op_name(name)) else (),
             same_strides=True,
             **options,
         )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from stridewatch.operators import Operator
 from stridewatch_runners.cases.failures import NOT_REACHED
 from stridewatch_runners.cases.layouts.geometry import Skipped
 from stridewatch_runners.sources.audit.aten import exists, find_overload, op_name, overload_name
+from stridewatch_runners.sources.audit.captured import captured_suite
 from stridewatch_runners.sources.audit.library import Library
 from stridewatch_runners.sources.audit.samples import FLOAT, Free, Sample
 from stridewatch_runners.sources.audit.shelf import samples_of
@@ -28,6 +30,8 @@ _UNDEFINED = re.compile(r"empty|resize|^set_$|^_local_scalar_dense$|^_?(unsafe_)
 
 def load(name: str, device: torch.device, **narrowed: Sequence[str]) -> Suite:
     library = Library(name, device)
+    if calls := narrowed.get("calls"):
+        return captured_suite(library, Path(calls[0]), narrowed.get("dtype", ()), timed="no-timing" not in narrowed)
     dtypes = narrowed.get("dtype") or AUDIT_DTYPES
     lacks = {each: lack for each in library.names if (lack := _unfit(each))}
     shelf = samples_of([each for each in library.names if each not in lacks])

@@ -24,12 +24,15 @@ _COPIES = 4
 class Replay:
     """Raises InputError for a call that no capture would hold. One that this torch lacks is skipped when it is made."""
 
-    def __init__(self, call: CapturedCall, device: torch.device) -> None:
+    def __init__(self, call: CapturedCall, device: torch.device, signed: bool = False) -> None:
+        """With `signed`, floats may be negative or above 1 unless they are probabilities, which shows more faults."""
         self.call, self._device = call, device
         known = overloads(call.op)
         self.op: Overload | None = known.get(call.overload)
         if known and Role.COMPUTES not in map(role_of, [self.op] if self.op else known.values()):
             raise InputError(f"aten::{call.op} is refused: a calls file may name only kernels that compute on tensors")
+        draws = self.op is not None and torch.Tag.nondeterministic_seeded in self.op.tags
+        self._signed = signed and not (draws or "binary_cross_entropy" in call.op)
         self._recipes = {name: self._decode(value, name) for name, value in call.args.items()}
         self._hosted = {name for name, value in call.args.items() if isinstance(value, Tensor) and value.host}
         self._output_bytes = self._size_outputs()
@@ -57,7 +60,7 @@ class Replay:
 
     def function(self, /, **arguments: Any) -> Any:
         assert self.op is not None
-        return self.op(**arguments, **self._on_host)
+        return self.op(**arguments, **self.on_host)
 
     def script(self) -> str:
         """Python that defines this call as the operator `call`."""
@@ -69,7 +72,7 @@ class Replay:
         )
 
     @cached_property
-    def _on_host(self) -> dict[str, Any]:
+    def on_host(self) -> dict[str, Any]:
         return _made({name: self._recipes[name] for name in self._hosted}, "cpu")
 
     def _decode(self, value: object, name: str, position: int = 0) -> Any:
@@ -77,7 +80,7 @@ class Replay:
             case list():
                 return [self._decode(item, name, position) for position, item in enumerate(value)]
             case Tensor():
-                return recipe_for(value, self.call, name, position)
+                return recipe_for(value, self.call, name, position, self._signed)
             case Spelled():
                 return complex(value.number) if "j" in value.number else float(value.number)
             case Constant(torch="device"):
@@ -99,11 +102,11 @@ class Replay:
         return 0
 
 
-def read_replays(path: Path, device: torch.device) -> list[Replay]:
+def read_replays(path: Path, device: torch.device, signed: bool = False) -> list[Replay]:
     replays = []
     for position, call in enumerate(read_calls(path).calls):
         with about(f"{path}: calls[{position}]"):
-            replays.append(Replay(call, device))
+            replays.append(Replay(call, device, signed))
     return replays
 
 

@@ -12,6 +12,7 @@ from stridewatch_runners.cases.layouts.geometry import Geometry
 
 # Fit for a logarithm, a divisor and a probability alike.
 _FLOATS = (0.05, 0.95)
+_SIGNED_FLOATS = (-2.0, 2.0)
 # Integers under these names are computed with. Under any other they may say where to read or write.
 _DATA = {"self", "other", "input", "src", "source", "values", "tensors", "mat1", "mat2", "exponent", "sorted_sequence"}
 _DATA_RANGE = (1, 8)
@@ -44,13 +45,13 @@ class Recipe:
         return drawn.to(dtype).as_strided(self.shape, self.strides, self.offset)
 
 
-def recipe_for(tensor: Tensor, call: CapturedCall, name: str, position: int = 0) -> Recipe:
+def recipe_for(tensor: Tensor, call: CapturedCall, name: str, position: int, signed: bool) -> Recipe:
     """`position` is the tensor's place in a list of them."""
     dtype: torch.dtype = getattr(torch, tensor.dtype)
     low: float
     high: float
     if dtype.is_floating_point or dtype.is_complex:
-        low, high = _FLOATS
+        low, high = _SIGNED_FLOATS if signed else _FLOATS
     elif name in _DATA:
         low, high = _DATA_RANGE
     else:
