@@ -85,8 +85,8 @@ def check_suite(name: str) -> str:
     path = PurePosixPath(name)
     if _CONTROL.search(name) or path.is_absolute() or ".." in path.parts or str(path).startswith("-"):
         raise UnsafeName("must be a built-in suite, or the path of a .py file within the repository")
-    if path.suffix != ".py" and not re.fullmatch(r"\w+", name):
-        raise UnsafeName("must be a built-in suite or audit:MODULE:CALLABLE, or end in .py")
+    if not (path.suffix in (".py", ".json") or path.name.endswith(".json.gz") or re.fullmatch(r"\w+", name)):
+        raise UnsafeName("must be a built-in suite or audit:MODULE:CALLABLE, or end in .py or .json")
     return str(path)
 
 

@@ -26,6 +26,11 @@ def test_the_spellings_of_a_repository_share_a_key(url):
     assert repository_key(url) == "git.example/acme/kernels"
 
 
+@pytest.mark.parametrize("name", ["models/calls.json", "calls.json.gz"])
+def test_a_calls_file_is_a_suite(name):
+    assert check_suite(name) == name
+
+
 def test_an_audit_is_a_suite_and_takes_only_names():
     assert check_suite("audit:my.library:Ops.enable") == "audit:my.library:Ops.enable"
     for name in ("audit:library", "audit:library:enable()", "audit:-m:x", "audit:a:b\n"):
