@@ -12,7 +12,7 @@ demo: .venv/installed
 	@exec $(BIN)/python examples/demo.py
 
 test: lint
-	$(BIN)/pytest -n 3 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 # The logic that needs no service, worker or compiler.
 quick: style

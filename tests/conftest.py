@@ -1,5 +1,6 @@
 import importlib.util
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"cluster", "open_folder"} & set(item.fixturenames):
             item.add_marker("postgres")
+    # A file of few tests is a slow one, of whole processes. Started last, it would leave a core idle.
+    counts = Counter(item.path for item in items)
+    items.sort(key=lambda item: counts[item.path])
 
 
 def pytest_runtest_setup(item):
