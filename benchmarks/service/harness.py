@@ -91,7 +91,10 @@ def p95(times):
 
 
 def post(http, body):
-    return http.post("/runs", content=body).raise_for_status()
+    """A large run is told to come back while another has been in memory for long."""
+    while (response := http.post("/runs", content=body)).status_code == 503:
+        time.sleep(float(response.headers["Retry-After"]))
+    return response.raise_for_status()
 
 
 def post_and_wait(http, body):

@@ -4,7 +4,8 @@ from typing import get_args
 
 from fastapi import APIRouter, Response
 
-from stridewatch.schema.alerts import Triage
+from stridewatch.errors import InputError
+from stridewatch.schema.alerts import Triage, TriageMany
 from stridewatch.schema.verdict import Kind
 from stridewatch_dashboards.figures.history import ShownRun, history_chart
 from stridewatch_dashboards.views.tables import Column, Table
@@ -26,7 +27,7 @@ _COLUMNS: list[Column[Alert]] = [
     Column("kind", "Kind", lambda alert: alert.kind),
     Column("ratio", "Worst", lambda alert: alert.ratio, numeric=True),
     Column("cases", "Cases", lambda alert: alert.case_count, numeric=True),
-    Column("since", "Since", lambda alert: alert.run.commit_time, numeric=True),
+    Column("since", "Since", lambda alert: alert.bad_time, numeric=True),
     Column("sha", "", lambda alert: alert.bad_sha),
     Column("model", "", lambda alert: alert.run.stream.device_model),
     Column("id", "", lambda alert: alert.id),
@@ -49,6 +50,21 @@ def alerts(visit: Reading, state: str = "", kind: str = "", q: str = "") -> Resp
         counts=count_by_state(visit.session, visit.project),
         kinds=[kind for kind in get_args(Kind) if kind not in ("improvement", "missing")],
     )
+
+
+@router.post("/events")
+def triage_many(visit: Writing) -> Response:
+    form = visit.viewer.form
+
+    def act() -> None:
+        ticked = [name.removeprefix("alert_") for name in form if name.startswith("alert_")]
+        if not (ids := form.get("chosen", "").split() or ticked):
+            raise InputError("tick the alerts to triage, or choose all on the page")
+        wanted = from_form(TriageMany, form, alerts=ids)
+        chosen = [get_alert(visit.session, visit.project, alert_id) for alert_id in dict.fromkeys(wanted.alerts)]
+        decisions.triage(visit.session, visit.access, chosen, wanted)
+
+    return visit.attempt(act, alerts, f"{visit.root}/alerts")
 
 
 @router.get("/{alert_id}")

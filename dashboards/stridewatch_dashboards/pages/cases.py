@@ -10,11 +10,11 @@ from fastapi import APIRouter, Response
 from stridewatch.schema.series import HistoryPoint, SeriesHistory, SeriesInfo
 from stridewatch_dashboards.figures.case import view_case
 from stridewatch_dashboards.figures.history import ShownRun, history_chart
-from stridewatch_dashboards.pages.sheets import load_sheet
-from stridewatch_dashboards.views import findings
+from stridewatch_dashboards.pages.sheets import load_review, load_sheet
 from stridewatch_dashboards.views.grid import grids_of
 from stridewatch_dashboards.views.matrix import Matrix, build_matrix
 from stridewatch_dashboards.views.results import result_columns
+from stridewatch_dashboards.views.review import Review
 from stridewatch_dashboards.views.sheet import Sheet
 from stridewatch_dashboards.views.tables import Column, Table
 from stridewatch_dashboards.web.visits import Reading, Visit
@@ -25,7 +25,6 @@ from stridewatch_service.runs.models import RunRow
 from stridewatch_service.runs.queries import get_run, get_stream
 from stridewatch_service.series.latest import latest_run_with, latest_runs
 from stridewatch_service.series.queries import get_series, result_of_series, series_history
-from stridewatch_service.verdicts.queries import load_verdict
 from stridewatch_service.web.dependencies import RowId
 
 router = APIRouter(prefix="/projects/{project}/series")
@@ -56,14 +55,14 @@ def case(visit: Reading, series_id: RowId, run: UUID | None = None, before: UUID
     series = get_series(visit.session, visit.project, series_id)
     history = series_history(visit.session, visit.project, series, before)
     row = _run_to_show(visit, history, run)
-    sheet = load_sheet(visit.session, row) if row else None
+    review = load_review(visit.session, row) if row else None
     context: dict[str, Any] = {"view": None}
     shown = ShownRun(None, None)
-    if row and sheet:
-        position = _position(sheet, series)
-        context = _in_run(visit, row, sheet, position, series)
+    if row and review:
+        position = _position(review.sheet, series)
+        context = _in_run(visit, row, review, position, series)
         beside_history = not row.mainline or any(point.run_id == row.uuid for point in history.points)
-        value = sheet.values[position]
+        value = review.sheet.values[position]
         shown = ShownRun(row.uuid, value if beside_history and math.isfinite(value) else None)
     return visit.page(
         "case.html",
@@ -90,17 +89,17 @@ def _position(sheet: Sheet, series: SeriesInfo) -> int:
     raise NotFound(f"run {sheet.heading.id} has no result in series {series.id}")
 
 
-def _in_run(visit: Visit, row: RunRow, sheet: Sheet, position: int, series: SeriesInfo) -> dict[str, Any]:
-    session, verdict = visit.session, load_verdict(visit.session, row.id)
-    own = [one for one in findings.listed(verdict) if one.finding.position == position] if verdict else []
+def _in_run(visit: Visit, row: RunRow, review: Review, position: int, series: SeriesInfo) -> dict[str, Any]:
+    session, sheet, verdict = visit.session, review.sheet, review.verdict
+    own = [one for one in review.by_operator.get(series.case.op, ()) if one.finding.position == position]
     earlier = None
-    if own and verdict and verdict.baseline:
+    if own and verdict.baseline:
         earlier = result_of_series(session, get_run(session, visit.project, verdict.baseline.run_id), series.id)
     return {
         "view": view_case(sheet, position, own, partial(load_results, session, row), earlier),
         "sheet": sheet,
         "row": row,
-        "neighbours": _neighbours(sheet, position, findings.failing_positions(verdict)),
+        "neighbours": _neighbours(sheet, position, review.failing),
         "case_url": lambda at: f"{visit.root}/series/{sheet.entries[at].series_id}?run={row.uuid}",
     }
 

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Response
 
 from stridewatch.cases import describe_case
 from stridewatch.schema.series import Movement
+from stridewatch_dashboards.figures.counts import counts_chart
 from stridewatch_dashboards.pages.sheets import load_sheet
 from stridewatch_dashboards.views.search import Search
 from stridewatch_dashboards.views.speeds import Speed, speeds
@@ -18,13 +19,14 @@ from stridewatch_service.runs.queries import list_streams
 from stridewatch_service.series.latest import latest_runs
 from stridewatch_service.series.movers import movers, resolve_since
 from stridewatch_service.tokens.queries import list_projects
-from stridewatch_service.verdicts.queries import failing_counts
+from stridewatch_service.verdicts.queries import failing_counts, operator_counts
 from stridewatch_service.web.dependencies import PagingDep
 
 router = APIRouter()
 
 _PERIODS = {"7d": "Week", "30d": "Month", "90d": "Quarter", "1y": "Year", "1970-01-01": "All"}
 _DEFAULT_PERIOD = "30d"
+_COUNTED_RUNS = 200
 _TOP_ALERTS, _TOP_MOVERS = 5, 6
 _MOST_RESULTS = 15_000  # read for the speeds, which bounds the page's time however many devices there are
 _SPEED_COLUMNS: list[Column[Speed]] = [
@@ -65,6 +67,12 @@ def overview(visit: Reading) -> Response:
     sheets = filter(None, (load_sheet(visit.session, run) for run in read))
     rows = [speed for sheet in sheets for speed in speeds(sheet)]
     moved = _movers(visit)
+    counted = max(
+        runs,
+        key=lambda run: (str(run.stream_id) == visit.here.get("stream"), run.mainline, run.result_count),
+        default=None,
+    )
+    counts = operator_counts(visit.session, counted.stream_id, _COUNTED_RUNS) if counted else []
     return visit.page(
         "project.html",
         runs=sorted(runs, key=lambda run: (run.stream.device_model, run.stream.suite or "")),
@@ -77,6 +85,9 @@ def overview(visit: Reading) -> Response:
         periods=_PERIODS,
         since=visit.here.get("since", _DEFAULT_PERIOD),
         speeds=Table("speeds", _SPEED_COLUMNS, rows, visit.here, sort="-over_reference", size=20),
+        counted=counted,
+        counts=counts,
+        counts_chart=counts_chart(counts, f"{visit.root}/runs"),
         unread=len(runs) - len(read),
     )
 

@@ -1,31 +1,34 @@
 """One run: its overview, layout matrix, findings and results."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
 from uuid import UUID
 
 from fastapi import APIRouter, Depends, Response
 
 from stridewatch.cases import describe_params
-from stridewatch.schema.verdict import Verdict
 from stridewatch_dashboards.figures.impls import impls_by_layout
-from stridewatch_dashboards.pages.sheets import load_sheet
+from stridewatch_dashboards.figures.tax import tax_chart
+from stridewatch_dashboards.pages.sheets import load_review
 from stridewatch_dashboards.views import findings
 from stridewatch_dashboards.views.grid import grids_of
 from stridewatch_dashboards.views.matrix import MOST_COLUMNS, build_matrix
 from stridewatch_dashboards.views.results import result_columns
+from stridewatch_dashboards.views.review import Review
 from stridewatch_dashboards.views.search import Search
 from stridewatch_dashboards.views.sheet import Sheet
 from stridewatch_dashboards.views.tables import Column, Pager, Table
 from stridewatch_dashboards.web.visits import Reading, Visit
 from stridewatch_service.alerts.listings import alerts_of_run
-from stridewatch_service.runs.content import load_head
+from stridewatch_service.runs.content import load_head, load_results
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.runs.queries import get_run
 from stridewatch_service.verdicts.queries import load_verdict
 
 router = APIRouter(prefix="/projects/{project}/runs/{run_id}")
 
+_OVERVIEW_ROWS = 25
 _PREVIEW_ROWS = 12
 _MATRIX_CELLS = 1_600
 _MOST_IMPLS = 12
@@ -43,12 +46,15 @@ _FINDING_COLUMNS: list[Column[findings.Listed]] = [
 
 @dataclass(frozen=True)
 class _Opened:
-    """`sheet` and `verdict` are None until the run is first judged."""
+    """`review` is None until the run is first judged."""
 
     visit: Visit
     row: RunRow
-    sheet: Sheet | None
-    verdict: Verdict | None
+    review: Review | None
+
+    @property
+    def sheet(self) -> Sheet | None:
+        return self.review.sheet if self.review else None
 
     def case_url(self, position: int | None) -> str | None:
         if self.sheet is None or position is None:
@@ -62,7 +68,7 @@ class _Opened:
             run=self.sheet.heading if self.sheet else load_head(self.visit.session, self.row),
             run_url=f"{self.visit.root}/runs/{self.row.uuid}",
             sheet=self.sheet,
-            verdict=self.verdict,
+            verdict=self.review.verdict if self.review else load_verdict(self.visit.session, self.row.id),
             case_url=self.case_url,
             **context,
         )
@@ -76,18 +82,30 @@ class _Opened:
 
 def _open(visit: Reading, run_id: UUID) -> _Opened:
     row = get_run(visit.session, visit.project, run_id)
-    return _Opened(visit, row, load_sheet(visit.session, row), load_verdict(visit.session, row.id))
+    return _Opened(visit, row, load_review(visit.session, row))
 
 
 Opened = Annotated[_Opened, Depends(_open)]
 
 
 @router.get("")
-def overview(opened: Opened, op: str = "", problem: str = "") -> Response:
-    sheet, verdict = opened.sheet, opened.verdict
-    if sheet is None or verdict is None:
+def summary(opened: Opened, op: str = "", layout: str = "", problem: str = "") -> Response:
+    """A run of many operators opens on their overview, and shows one of them with `op`."""
+    if (review := opened.review) is None:
         return opened.waiting()
-    suspects = findings.suspects(verdict)
+    sheet, session, overview = review.sheet, opened.visit.session, review.overview
+    alerts = alerts_of_run(session, opened.row)
+    tax = {"tax": None if op else review.tax, "tax_chart": tax_chart(review.tax) if review.tax and not op else None}
+    if overview and op not in overview.rows and not problem:
+        pager = Pager(opened.visit.here, len(overview.rows), _OVERVIEW_ROWS)
+        return opened.page(
+            "run_overview.html", overview=overview, pager=pager, sections=review.sections, alerts=alerts, **tax
+        )
+    suspects, sections, smallest = review.suspects, review.sections, None
+    if overview and op in overview.rows:
+        sections = findings.sections(review.by_operator.get(op, []), sheet.catalog)
+        suspects = [position for position in suspects if sheet.entries[position].op == op]
+        smallest = overview.smallest_failure(op, layout, partial(load_results, session, opened.row))
     worst = next(iter(suspects), None)
     grids = grids_of(sheet)
     grid = grids.choose(op, worst)
@@ -96,28 +114,31 @@ def overview(opened: Opened, op: str = "", problem: str = "") -> Response:
     rows, impls = grid.rows_around(row, _PREVIEW_ROWS), grid.impls[:_MOST_IMPLS] if grid.flat else [culprit]
     return opened.page(
         "run.html",
-        sections=findings.sections(verdict, sheet.catalog),
-        alerts=alerts_of_run(opened.visit.session, opened.row),
+        sections=sections,
+        alerts=alerts,
+        operator=op if overview else "",
+        smallest=smallest,
         topics=grids.topics,
         problem=row,
         chart=impls_by_layout(sheet, grid, row, opened.case_url),
-        matrix=build_matrix(sheet, grid, rows, impls, "", findings.failing_positions(verdict)),
+        matrix=build_matrix(sheet, grid, rows, impls, "", review.failing),
+        **tax,
     )
 
 
 @router.get("/matrix")
 def matrix(opened: Opened, op: str = "", colour: str = "", q: str = "") -> Response:
-    sheet = opened.sheet
-    if sheet is None:
+    if (review := opened.review) is None:
         return opened.waiting()
+    sheet = review.sheet
     grids = grids_of(sheet, q)
     if not grids.topics:
         return opened.page("run_matrix.html", topics=[], matrix=None)
-    grid = grids.choose(op, next(iter(findings.suspects(opened.verdict)), None))
+    grid = grids.choose(op, next(iter(review.suspects), None))
     impls = grid.impls[:_MOST_IMPLS]
     width = len(impls) * min(len(grid.columns), MOST_COLUMNS)
     pager = Pager(opened.visit.here, len(grid.rows), max(5, min(60, _MATRIX_CELLS // width)))
-    rows, failing = grid.rows[pager.start : pager.stop], findings.failing_positions(opened.verdict)
+    rows, failing = grid.rows[pager.start : pager.stop], review.failing
     return opened.page(
         "run_matrix.html",
         topics=grids.topics,
@@ -130,9 +151,9 @@ def matrix(opened: Opened, op: str = "", colour: str = "", q: str = "") -> Respo
 @router.get("/findings")
 @router.get("/verdict")
 def all_findings(opened: Opened, standing: str = "", kind: str = "", q: str = "") -> Response:
-    if opened.verdict is None:
+    if opened.review is None:
         return opened.waiting()
-    everything, wanted = findings.listed(opened.verdict), Search.parse(q)
+    everything, wanted = opened.review.listed, Search.parse(q)
     rows = [
         one
         for one in everything

@@ -49,9 +49,9 @@ def listed(verdict: Verdict) -> list[Listed]:
     return sorted(found, key=lambda one: order.index(one.standing))
 
 
-def sections(verdict: Verdict, catalog: Catalog) -> list[Section]:
+def sections(everything: list[Listed], catalog: Catalog) -> list[Section]:
     members = defaultdict(list)
-    for one in listed(verdict):
+    for one in everything:
         members[one.standing].append(one.finding)
     grouper = _Grouper(catalog)
     return [
@@ -91,15 +91,6 @@ class _Grouper:
 def _counted(findings: list[Finding]) -> Group:
     first = findings[0]
     return Group(first.kind, findings, f"{first.case.op} [{first.case.impl}]: {counted(len(findings), 'case')}")
-
-
-def suspects(verdict: Verdict | None) -> list[int]:
-    """The positions of the results that have findings, in the order that a reader should look at them."""
-    return [one.finding.position for one in listed(verdict) if one.finding.position is not None] if verdict else []
-
-
-def failing_positions(verdict: Verdict | None) -> set[int | None]:
-    return {finding.position for finding in verdict.findings if finding.fails} if verdict else set()
 
 
 def _standing(finding: Finding) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import and_, func, or_, select
+from sqlalchemy import and_, case, func, or_, select
 from sqlalchemy.orm import Session, contains_eager
 
 from stridewatch_service.alerts.models import ACTIVE, Alert, AlertCaseRow
@@ -18,7 +18,7 @@ _ORDERS: dict[str, Any] = {
     "kind": Alert.kind,
     "ratio": Alert.ratio,
     "cases": Alert.case_count,
-    "since": RunRow.commit_time,
+    "since": case((Alert.bad_sha == RunRow.sha, RunRow.commit_time), else_=Alert.bisected_time),
     "sha": Alert.bad_sha,
     "model": Stream.device_model,
     "id": Alert.id,

@@ -6,6 +6,7 @@ from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
+from stridewatch.analysis.findings.evidence import PEERS
 from stridewatch.schema.verdict import Verdict
 from stridewatch_service.database.bulk import write
 from stridewatch_service.database.packing import pack
@@ -16,6 +17,7 @@ from stridewatch_service.verdicts.models import VerdictRow
 
 JUDGE = "judge"
 _RECENT_RUNS, _OLDER_RUNS = 50, 1_000
+_SLOW_KINDS = ("regression", "slower_than_reference", "layout_cliff")
 _INSERT = insert(VerdictRow)
 _UPSERT = _INSERT.on_conflict_do_update(
     index_elements=["run_id"], set_={column.name: column for column in _INSERT.excluded if column.name != "run_id"}
@@ -53,11 +55,15 @@ def rejudge_latest(session: Session, project_id: int) -> None:
 
 
 def store_verdict(session: Session, row: RunRow, verdict: Verdict, baseline_id: int | None) -> None:
+    peers = PEERS | {row.reference}
+    own = [finding for finding in verdict.findings if finding.case.impl not in peers]
     values = {
         "run_id": row.id,
         "baseline_id": baseline_id,
         "by_ancestry": verdict.baseline is not None and verdict.baseline.relation != "by_time",
         "failing": sum(finding.fails for finding in verdict.findings),
+        "wrong_operators": len({finding.case.op for finding in own if finding.kind in ("incorrect", "crashed")}),
+        "slow_operators": len({finding.case.op for finding in own if finding.kind in _SLOW_KINDS}),
         "data": pack(verdict.facts_json().encode()),
         "judged_at": datetime.now(UTC),
     }

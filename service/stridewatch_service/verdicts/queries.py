@@ -1,9 +1,10 @@
 from collections.abc import Sequence
-from typing import cast
+from datetime import datetime
+from typing import NamedTuple, cast
 from uuid import UUID
 
 import msgspec
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from stridewatch.schema.case import Case
@@ -26,6 +27,14 @@ class StoredFinding(msgspec.Struct):
     metric: str | None = None
     faults: tuple[str, ...] = ()
     cause: str | None = None
+
+
+class OperatorCounts(NamedTuple):
+    run_id: UUID
+    sha: str
+    time: datetime
+    wrong: int
+    slow: int
 
 
 class _Findings(msgspec.Struct):
@@ -87,3 +96,17 @@ def judged_against(session: Session, row: RunRow) -> Sequence[RunRow]:
     )
     judged = select(VerdictRow.run_id).where(VerdictRow.baseline_id.in_(of_commit))
     return session.scalars(select(RunRow).where(RunRow.id.in_(judged)).order_by(RunRow.ordered_at, RunRow.id)).all()
+
+
+def verdict_version(session: Session, run_id: int) -> datetime | None:
+    """Changes each time that the run is judged."""
+    return session.scalar(select(VerdictRow.judged_at).where(VerdictRow.run_id == run_id))
+
+
+def operator_counts(session: Session, stream_id: int, most: int) -> list[OperatorCounts]:
+    """For the last unfiltered runs of a stream's history, oldest first."""
+    columns = RunRow.uuid, RunRow.sha, RunRow.commit_time, VerdictRow.wrong_operators, VerdictRow.slow_operators
+    query = select(*columns).join(VerdictRow, VerdictRow.run_id == RunRow.id)
+    query = query.where(RunRow.stream_id == stream_id, RunRow.mainline, func.cardinality(RunRow.filters) == 0)
+    rows = session.execute(query.order_by(RunRow.ordered_at.desc(), RunRow.id.desc()).limit(most))
+    return [OperatorCounts(*row) for row in rows][::-1]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from stridewatch.analysis.findings.judge import baseline_from, judge
 from stridewatch.schema.run import Operand, Run
 from stridewatch_dashboards.views.address import Address
-from stridewatch_dashboards.views.findings import sections
+from stridewatch_dashboards.views.findings import listed, sections
 from stridewatch_dashboards.views.grid import OTHERS, grids_of
 from stridewatch_dashboards.views.matrix import SCALES
 from stridewatch_dashboards.views.sheet import sheet_of
@@ -114,6 +114,6 @@ def test_every_finding_of_a_large_run_is_in_a_group_and_the_most_pressing_are_na
         return Run.model_validate(builders.run(results))
 
     head = run(1.5)
-    (failing,) = sections(judge(head, baseline_from(run(1), head)), sheet_of(head).catalog)
+    (failing,) = sections(listed(judge(head, baseline_from(run(1), head))), sheet_of(head).catalog)
     assert [len(each.findings) for each in failing.groups] == [250] * 4
     assert [each.title.partition(": ")[2] for each in failing.groups] == ["all padded inputs"] * 3 + ["250 cases"]
