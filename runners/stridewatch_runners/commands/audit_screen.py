@@ -129,8 +129,8 @@ def _coverage(run: Run) -> Iterator[str]:
     cases = sum(result.cause not in (*UNREACHED, NOT_REACHED) for result in own)
     selected = run.filters or run.shard or "calls" in run.narrowed
     yield (
-        f"{'Selected' if selected else 'Overridden'}: {len({op for op, _ in overloads})} operators"
-        f" ({len(overloads)} overloads). Reached: {len({op for op, _ in reached})} ({len(reached)}),"
+        f"{'Selected' if selected else 'Overridden'}: {counted(len({op for op, _ in overloads}), 'operator')}"
+        f" ({counted(len(overloads), 'overload')}). Reached: {len({op for op, _ in reached})} ({len(reached)}),"
         f" in {cases:,} cases. Timed: {len(timed)}."
     )
     lacks: dict[str, list[str]] = defaultdict(list)

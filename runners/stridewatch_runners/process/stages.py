@@ -64,6 +64,10 @@ class Stages:
             self.supervisor.run(left, self.deadline)
         self._shrink(Pool(self.worker, 0), groups)
 
+    @property
+    def _out_of_time(self) -> bool:
+        return self.deadline is not None and time.monotonic() >= self.deadline
+
     def _checkers(self, groups: int) -> int:
         useful = min(usable_cores(), _MOST_CHECKERS, groups // _GROUPS_A_CHECKER[str(self.worker.device)])
         return min(self.jobs or useful, groups)
@@ -83,7 +87,8 @@ class Stages:
     def _shrink(self, pool: Pool, groups: Sequence[Group]) -> None:
         def shrink(worker: Worker, result: Result) -> None:
             result.smallest = smallest(self.supervisor, worker, homes[result.case.id], result, self.deadline)
-            self.supervisor.on_result(result)
+            # One that had no time to shrink is not noted, so that a resumed run shrinks it.
+            (self.observer.advance if self._out_of_time else self.supervisor.on_result)(result)
 
         found = failures(self.supervisor.results.values()) if self.shrinks else []
         if results := [failure.shown for failure in found if not failure.shown.smallest]:
@@ -96,7 +101,7 @@ class Stages:
         timeout = self.supervisor.timeout
 
         def compile_group(worker: Worker, group: Group) -> None:
-            if self.deadline is None or time.monotonic() < self.deadline:
+            if not self._out_of_time:
                 worker.compile(group, timeout)
                 self.observer.advance()
 

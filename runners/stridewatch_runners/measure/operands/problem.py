@@ -111,7 +111,17 @@ class Problem:
         """The same problem with each dim whose length is a key cut to that key's value."""
         if not sizes:
             return self
-        twin = self.having({name: x[tuple(slice(sizes.get(n)) for n in x.shape)] for name, x in self.values.items()})
+
+        def cut(x: torch.Tensor) -> torch.Tensor:
+            x = x[tuple(slice(sizes.get(n)) for n in x.shape)]
+            # Indices into what is cut away move down, and keep their order.
+            is_index = x.dtype in (torch.int32, torch.int64) and x.numel() and x.min() >= 0
+            if is_index and any(now <= x.max() < first for first, now in sizes.items()):
+                ranks: torch.Tensor = x.unique(return_inverse=True)[1]  # type: ignore[no-untyped-call]
+                return ranks.to(x.dtype)
+            return x
+
+        twin = self.having({name: cut(x) for name, x in self.values.items()})
         twin.other = self.other and self.other.resized(sizes)
         return twin
 

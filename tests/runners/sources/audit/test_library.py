@@ -9,6 +9,7 @@ import torch
 from stridewatch.errors import InputError
 from stridewatch_runners.cases.failures import failure_kind
 from stridewatch_runners.cases.plan import plan
+from stridewatch_runners.cases.shrink import shrink
 from stridewatch_runners.measure.session import Session
 from stridewatch_runners.sources.audit.library import Library
 from stridewatch_runners.sources.script import write_script
@@ -151,6 +152,16 @@ def test_a_short_script_shows_each_kind_of_fault(library, body, kind, shown_by):
     results, groups, suite, session = swept(found, "neg", matrix, layouts=["contiguous"], invent=True)
     assert failure_kind(results["contiguous"]) == kind
     assert shown_by in suite.short_script(session, groups["contiguous"], results["contiguous"])
+
+
+def test_a_case_with_an_index_shrinks(library):
+    def inputs():
+        return {"self": torch.rand(6, 6), "dim": 0, "index": torch.tensor([5, 3, 4, 0, 2, 1])}
+
+    found = library(overriding("index_select", "return x[index] + (len(x) > 1)", "x, dim, index"))
+    _, groups, suite, session = swept(found, "index_select", inputs, layouts=["contiguous"])
+    least = shrink(groups["contiguous"], lambda group: next(suite.measure(session, group)).status == "incorrect")
+    assert session.problem(least.call).values["index"].tolist() == [1, 0]
 
 
 def test_any_case_has_a_long_script(library):
