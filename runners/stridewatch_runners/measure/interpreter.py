@@ -46,6 +46,7 @@ class Interpreter:
         self.compiled: list[Any] = []
         self._arch = arch
         self._depth: Depth | None = None
+        self._versions: set[object] = set()
         self._compiles = False
         self._limits = Limits(programs=8192)
         self._heartbeat: Callable[[], None] = lambda: None
@@ -83,6 +84,10 @@ class Interpreter:
         if self._depth is None or not self._arch:
             return
         options = {name: value for name, value in kwargs.items() if name not in ("grid", "warmup")}
+        version = _version(function, args, options)
+        if self._depth == "front" and version in self._versions:
+            self._compiles = True
+            return
         try:
             kernel = compiler.compile(function, args, options, self._depth, self._arch)
         except Exception as error:
@@ -92,6 +97,7 @@ class Interpreter:
                 raise
         else:
             self._compiles = True
+            self._versions.add(version)
             self.compiled += [kernel] if kernel and kernel not in self.compiled else []
         self._heartbeat()
 
@@ -127,6 +133,17 @@ def _hook(module: Any) -> None:
     _precede(builder, "create_masked_load", lambda *args, **kwargs: _WATCHING[0]._loaded())
     # Autotuning would ask a GPU driver for times. With equal times it takes its first configuration.
     sys.modules[_AUTOTUNER].Autotuner._bench = lambda *args, **kwargs: [1.0, 1.0, 1.0]
+
+
+def _version(function: Any, args: Any, kwargs: dict[str, Any]) -> object:
+    """What can make the front end see a launch otherwise: types, simple constants, and which integers are one."""
+    constant = {name for name, kind in function.fn.__annotations__.items() if "constexpr" in str(kind)}
+    return function.fn, *(
+        value
+        if name in constant and isinstance(value, int | str)
+        else (getattr(value, "dtype", type(value)), type(value) is int and value == 1)
+        for name, value in [*zip(function.arg_names, args, strict=False), *kwargs.items()]
+    )
 
 
 def _precede(owner: Any, name: str, hook: Callable[..., None]) -> None:
