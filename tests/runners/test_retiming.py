@@ -66,6 +66,16 @@ def test_a_spike_is_dropped_at_once_and_a_slowdown_is_timed_three_times(processe
     assert [finding.position for finding in against_usual(run).findings if finding.fails] == [1]
 
 
+def test_a_spike_that_was_cleared_hides_nothing_as_the_next_baseline(processes):
+    processes([900, 105, 100], USUAL)
+    base, run = settled(), make_run([800, 100, 100])
+    assert "Two cases were slower at first, and cleared by measuring again." in against_usual(base).notes
+    baseline = baseline_from(base, run)
+    assert baseline.history.points["level"][0].round().tolist() == [100, 105, 100]
+    [finding] = [finding for finding in judge(run, baseline).findings if finding.fails]
+    assert finding.values == pytest.approx((800, 100), rel=0.01)
+
+
 @pytest.mark.parametrize("again", [{"status": "crashed", "samples": []}, {"timer": "another"}])
 def test_only_a_like_measurement_clears_a_suspect(processes, again):
     started = processes([150, 100, 100], [again, 100, 100])

@@ -35,6 +35,9 @@ def _on_baseline(evidence: Evidence) -> Iterator[str]:
         yield f"changed since the baseline: {evidence.software_changes}"
     if baseline.ref.relation == "by_time":
         yield "the fork point is unknown, so only what is slower than every recent level fails"
+    retimed = np.array([bool(result.retimes) for result in evidence.run.results])
+    if cleared := np.count_nonzero(retimed & assessment.compared & ~assessment.slower & ~assessment.doubtful):
+        yield f"{_cases(int(cleared))} slower at first, and cleared by measuring again"
     if not assessment.compared.any():
         return
     if assessment.new_card[assessment.compared].all():

@@ -24,6 +24,7 @@ from stridewatch.analysis.measurements.arrays import (
     log_scale,
 )
 from stridewatch.analysis.measurements.history import History
+from stridewatch.analysis.measurements.points import SPIKE
 from stridewatch.analysis.measurements.priors import Machine, prior_noise
 
 MOST_CELLS = 160_000  # fitted at once, which bounds the memory
@@ -65,6 +66,7 @@ def _expect(
 ) -> Expectation:
     rows = gaps_first(history.points["level"])
     levels, values = (np.take_along_axis(history.points[name], rows, axis=0) for name in ("level", "value"))
+    values = np.where(sign * (values - levels) > SPIKE * np.abs(levels), levels, values)  # as measured again
     size = linear_size(levels)
     costs = log_scale(levels, size) * sign.astype(np.float32)
     cards = numbered([card, *(run.card for run in history.runs)])[1:][rows]  # 0 is the judged card

@@ -25,6 +25,7 @@ POINT = np.dtype(
 STATUSES: tuple[Status, ...] = get_args(Status)
 JUDGED: tuple[Status, ...] = ("ok", "checked", "incorrect", "crashed")
 ABSENT = 255
+SPIKE = 0.1  # a first measurement this far beyond the later ones gives its level up to them
 _ERROR_OF_FENCED = 1.4  # what trimming costs, for normal samples
 _MOST_CALLS = 0.85  # the slowest beyond these are put down to interference
 _ORDINARY_SKEW = 0.1  # the mean of those calls lies up to this far above the level in an ordinary kernel
@@ -51,6 +52,13 @@ def summarize(results: Sequence[Result]) -> Points:
     points = _points(results, [result.samples for result in results])
     points["process"] = [result.process for result in results]
     points["status"] = [STATUSES.index(result.status) for result in results]
+    for position in [position for position, result in enumerate(results) if result.retimes]:
+        # As a baseline, a spike would hide the next commit's slowdown. Nearer times are kept, or noise would read low.
+        sign = -1 if results[position].direction == "higher" else 1
+        again = np.sort(sign * summarize_retimes([results[position]])["level"][:, 0])
+        usual = again[(len(again) - 1) // 2]
+        if sign * points["level"][position] > usual + SPIKE * abs(usual):
+            points["level"][position] = sign * usual
     return points
 
 

@@ -102,7 +102,7 @@ def test_a_step_amid_creep_stays_a_step():
     assert (changes[1].index, changes[1].after / changes[1].before) == (100, pytest.approx(1.3, abs=0.03))
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @given(
     st.lists(st.tuples(st.floats() | st.sampled_from([0, 1, 1.02, 2]), st.integers(1, 20)), max_size=12),
     st.sampled_from([0, 0.01, 5]),

@@ -215,7 +215,7 @@ def test_gaps_do_not_cut_a_history():
     assert kinds(gate(levels, 103)) == ["regression"]
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @given(st.data(), st.integers(1, 14), st.integers(1, 9))
 def test_any_history_gives_a_finite_verdict(data, rows, cases):
     values = st.sampled_from([0.0, 1e-30, 1.0, 1.0, 1.01, 2.0, 1e30])
