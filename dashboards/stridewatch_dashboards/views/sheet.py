@@ -116,7 +116,7 @@ class Sheet:
 
     @property
     def machine(self) -> Machine:
-        return machine_for(self.heading.source, self.heading.device.kind)
+        return machine_for(self.heading.source, self.heading.device.kind, self.heading.timer)
 
     @cached_property
     def values(self) -> list[float]:

@@ -39,8 +39,9 @@ class MainlineRun(NamedTuple):
 
 def machine_of(session: Session, stream_id: int, runs: Sequence[MainlineRun]) -> priors.Machine:
     """The noise to assume between these runs: that of the least steady, where some were imported."""
-    kind = session.get_one(Stream, stream_id).device_kind
-    return max((priors.machine_for(run.source, kind) for run in runs), key=lambda machine: machine.process)
+    stream = session.get_one(Stream, stream_id)
+    machines = (priors.machine_for(run.source, stream.device_kind, stream.timer) for run in runs)
+    return max(machines, key=lambda machine: machine.process)
 
 
 _SUMMARIZED = select(*(getattr(RunRow, name) for name in MainlineRun._fields[:-1]), Summary.roster_id).join(Summary)

@@ -1,6 +1,6 @@
 """The noise that is assumed until a series' own history says otherwise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,6 +24,7 @@ class Machine:
 
 # A GPU's own timings are steady, so a spike in them is not excused. It is measured again.
 GPU = Machine(process=0.003, process_us=0.12, outliers=1.7, swings=0.0, always_suspect=1.25)
+_PROFILED = replace(GPU, process_us=0.04)  # the profiler's timestamps leave out the launch, which CUDA events take in
 CPU = Machine(process=0.045, process_us=0.0, outliers=3.0, swings=3.0, always_suspect=2.0)
 _IMPORTED = Machine(process=0.025, process_us=0.0, outliers=3.0, swings=3.0, always_suspect=2.0)
 
@@ -32,13 +33,16 @@ USUAL_CARD, WORST_CARD = 0.02, 0.07
 
 
 def machine_of(run: "Run") -> Machine:
-    return machine_for(run.source, run.device.kind)
+    mixed = any(result.timer not in (None, run.timer) for result in run.results)
+    return machine_for(run.source, run.device.kind, None if mixed else run.timer)
 
 
-def machine_for(source: str, device_kind: str) -> Machine:
+def machine_for(source: str, device_kind: str, timer: str | None) -> Machine:
     if source == "imported":
         return _IMPORTED
-    return CPU if device_kind == "cpu" else GPU
+    if device_kind == "cpu":
+        return CPU
+    return _PROFILED if timer and timer.startswith("cupti") else GPU
 
 
 def prior_noise(level: Floats, error: Floats, machine: Machine = GPU, timed: Mask | bool = True) -> Floats:

@@ -131,6 +131,10 @@ def test_a_cpu_and_an_import_are_taken_to_be_noisy():
     assert gate([100], 200, [None], device=CPU).status == gate([100], 150, source="imported").status == "fail"
 
 
+def test_the_profiler_is_taken_to_be_steadier_than_events_on_a_small_kernel():
+    assert [gate([3], 3.7, timer=timer).status for timer in ("events-cold", "cupti-cold")] == ["pass", "fail"]
+
+
 def test_a_noisy_machine_is_known_after_two_runs():
     levels = noisy(np.full((22, 50), 100), 0.02)
     assert not any(gate(levels[:2], now).status == "fail" for now in levels[2:])
