@@ -6,11 +6,28 @@ from stridewatch.units import BYTES, TIME, format_value
 
 
 @dataclass(frozen=True)
+class Limit:
+    """A value counts once it is over `ratio` times the usual one, and over `margin` more than it."""
+
+    ratio: float
+    margin: float
+
+    def is_passed(self, value: float, usual: float, ratio: float | None = None) -> bool:
+        return value > usual * (ratio or self.ratio) and value - usual > self.margin
+
+
+@dataclass(frozen=True)
 class Metric:
-    """Less is better. `unit` is a canonical unit, or empty for a count."""
+    """Less is better. `unit` is a canonical unit, or empty for a count.
+
+    `growth` is its limit against the baseline, and `overhead` against the reference. With neither it is only shown.
+    """
 
     label: str
     unit: str
+    growth: Limit | None = None
+    overhead: Limit | None = None
+    noisy: bool = False
 
     def spell(self, value: float) -> str:
         return format_value(value, self.unit).strip()
@@ -20,7 +37,9 @@ class Metric:
 CONTIGUOUS_COPY = "contiguous_copy_us"
 
 METRICS = {
-    "peak_bytes": Metric("peak memory", BYTES),
-    "host_us": Metric("host time", TIME),
-    "host_syncs": Metric("host syncs", ""),
+    "peak_bytes": Metric("peak memory", BYTES, Limit(1.1, 2**20), Limit(4, 2**23)),
+    # A Triton launch takes about 30 us, and a call may well make several.
+    "host_us": Metric("host time", TIME, Limit(1.25, 10), Limit(3, 200), noisy=True),
+    "host_syncs": Metric("host syncs", "", Limit(1, 0), Limit(2, 0)),
+    "first_call_us": Metric("first call", TIME),
 }

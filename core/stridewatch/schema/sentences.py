@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from stridewatch.cases import describe_case, describe_params
+from stridewatch.schema.metrics import METRICS
 from stridewatch.units import TIME, format_value
-from stridewatch.wording import amount, counted, sentence, times
+from stridewatch.wording import amount, counted, percent, sentence, times
 
 if TYPE_CHECKING:
     from stridewatch.schema.fleet import PairedCase
@@ -37,11 +38,19 @@ def _baseline(finding: "Finding") -> str:
 
 
 def _values(finding: "Finding") -> str:
-    values = (format_value(value, finding.unit or "") for value in finding.values or ())
+    values = (format_value(value, finding.unit or "").strip() for value in finding.values or ())
     return f"({' against '.join(values)})"
 
 
+def _label(finding: "Finding") -> str:
+    return METRICS[finding.metric].label if finding.metric in METRICS else str(finding.metric)
+
+
 def _change(finding: "Finding") -> str:
+    if finding.metric:
+        ratio = finding.ratio if finding.unit else None  # a count speaks for itself
+        size = f"{times(ratio) if ratio >= 2 else percent(ratio - 1)} " if ratio else ""
+        return f"has {size}more {_label(finding)} than {_baseline(finding)} {_values(finding)}"
     ratio, unit = finding.ratio, finding.unit or ""
     if finding.remeasured and finding.values and all(finding.values):  # `ratio` may be the second measurement's
         ratio = finding.values[0] / finding.values[1]
@@ -59,7 +68,8 @@ def _missing(finding: "Finding") -> str:
 
 
 def _fixed(finding: "Finding") -> str:
-    return f"is fixed: {_baseline(finding)} had the finding {finding.kind.replace('_', ' ')!r}"
+    about = f" of {_label(finding)}" if finding.metric else ""
+    return f"is fixed: {_baseline(finding)} had the finding {finding.kind.replace('_', ' ')!r}{about}"
 
 
 def _gap(finding: "Finding", rival: str) -> str:
@@ -78,6 +88,7 @@ _PREDICATES: dict["Kind", Callable[["Finding"], str]] = {
     "incorrect": lambda _: "is wrong",
     "crashed": lambda finding: "timed out" if finding.cause == "timeout" else "crashed",
     "fragile": lambda _: "is fragile",
+    "overhead": lambda f: f"has far more {_label(f)} than {(f.against or f.case).impl} {_values(f)}",
     "missing": _missing,
     "regression": _change,
     "improvement": _change,

@@ -12,7 +12,15 @@ from stridewatch.schema.fleet import PairedCase
 from stridewatch.schema.sentences import describe_finding
 
 Kind = Literal[
-    "regression", "improvement", "slower_than_reference", "layout_cliff", "incorrect", "crashed", "missing", "fragile"
+    "regression",
+    "improvement",
+    "slower_than_reference",
+    "layout_cliff",
+    "incorrect",
+    "crashed",
+    "missing",
+    "fragile",
+    "overhead",
 ]
 VerdictStatus = Literal["pass", "fail", "inconclusive"]
 Relation = Literal["parent", "fork_point", "ancestor", "same_commit", "by_time", "chosen"]

@@ -132,6 +132,7 @@ def _timed(trial: Trial, checker: Checker, timing: Timing, copy_us: float | None
         warnings.append("The reference gives another answer at a higher precision. Either one is accepted.")
     comparable = timing.timer == trial.session.stopwatch.timer.name
     known = vars(timing) | {"unit": "us", "copy_us": copy_us if comparable else None, "warnings": warnings}
+    known["metrics"] = timing.metrics | {"first_call_us": round(trial.first_call_us)}
     given = {name: value for name, value in known.items() if value not in (None, [])}
     return Result(case=trial.group.case(trial.name), **given)
 

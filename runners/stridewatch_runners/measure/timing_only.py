@@ -58,7 +58,8 @@ def _timed(session: Session, group: Group) -> Result:
         timer=timing.timer,
         launches=timing.launches,
         operands=describe_operands(problem, memory, layouts),
-        metrics={CONTIGUOUS_COPY: round(statistics.median(copying[0].samples), 3)} if copying else {},
+        metrics=timing.metrics
+        | ({CONTIGUOUS_COPY: round(statistics.median(copying[0].samples), 3)} if copying else {}),
         warnings=[*timing.warnings, *session.card.warnings()],
     )
 

@@ -48,6 +48,11 @@ class Trial:
     def estimate_us(self) -> float:
         return self._examination.elapsed_us
 
+    @property
+    def first_call_us(self) -> float:
+        """On the wall clock, with whatever it compiled and tuned."""
+        return self._examination.first_us
+
     def before_timing(self, checker: Checker) -> Outcome | None:
         self.session.interpreter.compiled.clear()
         if smaller_points(checker.problem.params):

@@ -1,13 +1,15 @@
 """Loading what a run is judged against."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
+from functools import cache
 
 import numpy as np
 from sqlalchemy.orm import Session
 
 from stridewatch.analysis.measurements.arrays import last_row
-from stridewatch.analysis.measurements.history import Baseline, History
+from stridewatch.analysis.measurements.history import Baseline, EarlierRun, History
 from stridewatch.analysis.measurements.points import ABSENT, JUDGED, STATUSES, Points, has_status
 from stridewatch.schema.case import Case
 from stridewatch.schema.run import UNREACHED, Run
@@ -15,8 +17,9 @@ from stridewatch.schema.series import SeriesInfo
 from stridewatch.schema.verdict import BaselineRef, Finding
 from stridewatch.scope import asks_for, contains
 from stridewatch_service.runs.content import load_results
+from stridewatch_service.runs.metrics import load_metrics
 from stridewatch_service.runs.models import RunRow
-from stridewatch_service.series.arrays import Ids, RunPoints, point_matrix, positions_in, run_points
+from stridewatch_service.series.arrays import ID, Ids, RunPoints, point_matrix, positions_in, run_points
 from stridewatch_service.series.mainline import MainlineRun
 from stridewatch_service.series.queries import load_series
 from stridewatch_service.verdicts.baselines import Lineage
@@ -34,10 +37,24 @@ def load_baseline(session: Session, lineage: Lineage, run: Run, own: RunPoints, 
     points = load_points(session, runs, own.series_ids, own.roster_id)
     return Baseline(
         reference_to(lineage),
-        History([each.as_earlier() for each in runs], points, since),
+        History([earlier_run(session, each, own.series_ids) for each in runs], points, since),
         last_findings(session, runs, points, run),
         absent_cases(session, lineage, run, own.series_ids, own.roster_id),
     )
+
+
+def earlier_run(session: Session, run: MainlineRun, series_ids: Ids) -> EarlierRun:
+    """`series_ids` are those of the history's columns, in this run's stream."""
+
+    @cache
+    def stored() -> tuple[Ids, list[dict[str, float]]]:
+        return positions_in(_series_of(session, run), series_ids).astype(ID), load_metrics(session, run.id)
+
+    def metrics(columns: Sequence[int]) -> list[dict[str, float]]:
+        positions, every = stored()
+        return [every[position] for position in positions[list(columns)].tolist()]
+
+    return replace(run.as_earlier(), metrics=metrics)
 
 
 def reference_to(lineage: Lineage) -> BaselineRef:

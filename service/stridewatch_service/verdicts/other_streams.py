@@ -15,7 +15,7 @@ from stridewatch_service.database.bulk import fetch_binary
 from stridewatch_service.runs.models import RunRow, Stream
 from stridewatch_service.series.arrays import ID, RunPoints
 from stridewatch_service.verdicts.baselines import Lineage, find_lineage
-from stridewatch_service.verdicts.history import absent_cases, last_findings, load_points, reference_to
+from stridewatch_service.verdicts.history import absent_cases, earlier_run, last_findings, load_points, reference_to
 
 _ENOUGH_RUNS = 20  # of a case's own history
 _MOST_STREAMS = 4  # of each sort
@@ -103,7 +103,8 @@ def _followed(
     new = seen.any(axis=0) & np.isinf(taken_over)
     np.minimum(taken_over, np.where(seen.any(axis=0), times[seen.argmax(axis=0)], np.inf), out=taken_over)
     findings = last_findings(session, runs, np.where(new, points, absent_points(1)), run)
-    earlier = [runs[row].as_earlier() for row in rows]
+    series_ids = np.array([match.series.get(column, -1) for column in range(len(run.results))], ID)
+    earlier = [earlier_run(session, runs[row], series_ids) for row in rows]
     if baseline:
         own = baseline.history
         since = np.where(own.since > 0, own.since + len(rows), 0)

@@ -1,6 +1,6 @@
 """All that is known about a run, in the forms that the kinds of finding share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -97,6 +97,21 @@ class Evidence:
     def had(self, kind: Kind, position: int, metric: str | None = None) -> Finding | None:
         """The baseline's finding on a result's case. It may have no facts but its `faults` and `cause`."""
         return self._had.get((kind, self.run.results[position].case.id, metric))
+
+    def earlier_metrics(self, positions: Sequence[int], most: int = 1) -> list[list[Mapping[str, float]]]:
+        """For each result, its metrics in the last `most` runs in which it was right, oldest first."""
+        found: list[list[Mapping[str, float]]] = [[] for _ in positions]
+        if self.baseline is None or not positions:
+            return found
+        history, columns = self.baseline.history, np.array(positions)
+        right = has_status(history.points[:, columns], "ok", "checked")
+        wanted = right & (np.cumsum(right[::-1], axis=0)[::-1] <= most)
+        for row in np.flatnonzero(wanted.any(axis=1)).tolist():
+            if read := history.runs[row].metrics:
+                places = np.flatnonzero(wanted[row])
+                for place, metrics in zip(places.tolist(), read(columns[places].tolist()), strict=True):
+                    found[place].append(metrics)
+        return found
 
     def is_astray(self, case: Case) -> bool:
         """Whether its history is all elsewhere, so that it is not new, and yet nothing says how it did here."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from stridewatch.analysis.findings.evidence import Evidence
+from stridewatch.schema.metrics import METRICS
 from stridewatch.schema.verdict import CHANGES, Finding
 
 _SLOW = ("slower_than_reference", "layout_cliff")
@@ -22,6 +23,12 @@ def find_fixed(evidence: Evidence, findings: Sequence[Finding]) -> Iterator[Find
             continue
         status = evidence.run.results[position].status
         # A gap that noise or a slower rival has closed was not mended.
-        right = status == "ok" or (status == "checked" and old.metric is None)
+        right = status in ("ok", "checked") and (old.metric is None or _has_fallen(evidence, position, old.metric))
         if assessment.faster[position] if old.kind in _SLOW else right:
             yield evidence.finding(old.kind, position, metric=old.metric, fixed=True, baseline_sha=baseline.ref.sha)
+
+
+def _has_fallen(evidence: Evidence, position: int, name: str) -> bool:
+    now, [before] = evidence.run.results[position].metrics.get(name), evidence.earlier_metrics([position])
+    limit = METRICS[name].growth if name in METRICS else None
+    return bool(limit and now is not None and before and limit.is_passed(before[-1].get(name, 0), now))

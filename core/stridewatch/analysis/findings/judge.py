@@ -72,7 +72,11 @@ def baseline_from(base: Run, run: Run, rules: Sequence[Rule] = ()) -> Baseline:
         or is_renamed(len(present & had.keys()), len(had), len(present))
     )
     sha, branch = (base.commit.sha, base.commit.branch) if base.commit else (None, None)
-    earlier = [EarlierRun(sha, base.device.uuid, base.software)] if alike else []
+
+    def metrics(wanted: Sequence[int]) -> list[dict[str, float]]:
+        return [base.results[columns[column]].metrics for column in wanted]
+
+    earlier = [EarlierRun(sha, base.device.uuid, base.software, metrics)] if alike else []
     return Baseline(
         BaselineRef(
             run_id=base.id, sha=sha, branch=branch, suite=base.suite if same_suite else None, relation="chosen"

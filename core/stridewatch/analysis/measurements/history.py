@@ -1,6 +1,6 @@
 """What a run is judged against."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,6 +16,8 @@ class EarlierRun:
     sha: str | None
     card: str | None
     software: Mapping[str, str] = field(default_factory=dict)
+    # Gives the metrics of its results in some columns of the history. They are read only where they are wanted.
+    metrics: Callable[[Sequence[int]], Sequence[Mapping[str, float]]] | None = None
 
 
 @dataclass(frozen=True)

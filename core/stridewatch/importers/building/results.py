@@ -1,6 +1,7 @@
 """From measurements to results: settle units and directions, merge repeats, and account for what has no value."""
 
 import math
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,9 +14,10 @@ from stridewatch.importers.options import Options, by_name
 from stridewatch.patterns import spell
 from stridewatch.schema.case import Case
 from stridewatch.schema.run import MAX_SAMPLES, Result
-from stridewatch.units import TIME, Better, parse_unit
+from stridewatch.units import BYTES, TIME, Better, parse_unit
 
 DEFAULT_IMPL = "default"
+_SPARE = re.compile(r"free|avail|sav(ed|ing)|capacity|headroom", re.IGNORECASE)  # memory that is no cost
 UNKNOWN_UNIT = "unknown"
 
 ONLY_IMPORT = " (`stridewatch import` takes this flag; for `compare`, pass the file through `import --dry-run`)"
@@ -105,6 +107,8 @@ class ResultBuilder:
             return None
         if better := chosen or measurement.better:
             return better
+        if parse_unit(unit).canonical == BYTES and not any(map(_SPARE.search, names)):
+            return "lower"
         which = "with no unit" if unit == UNKNOWN_UNIT else f"in {quoted(unit)}"
         self._doubt(
             f"results {which} are stored but not judged, for want of a direction: pass --better lower or higher"

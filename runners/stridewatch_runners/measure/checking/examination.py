@@ -35,6 +35,7 @@ class Examination:
     flaws: list[Flaw] = field(default_factory=list)
     calls: int = 0
     elapsed_us: float = math.inf
+    first_us: float = 0
 
     @property
     def over(self) -> bool:
@@ -89,6 +90,7 @@ class Examination:
             poison = POISONS[self.calls]
         with self.watched() as may_fence:
             checked = checker.call(self.impl, poison if may_fence else None, thorough)
+        self.first_us = self.first_us if self.calls else checked.elapsed_us
         self.calls += 1
         self.elapsed_us = min(self.elapsed_us, checked.elapsed_us)
         return checked

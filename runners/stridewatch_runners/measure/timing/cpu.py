@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -54,18 +55,22 @@ def _queued_ns() -> int:
         return 0
 
 
-def operators_of(contender: Contender, calls: int) -> list[list[Work]]:
-    """The torch operators of a few calls, apart from those that only make a view or allocate."""
-    with torch.autograd.profiler.profile(use_kineto=True, record_shapes=True) as profile:
+def profile_calls(contender: Contender, calls: int) -> tuple[list[list[Work]], int]:
+    """The torch operators of a few calls, apart from those that only make a view or allocate, and their peak memory."""
+    with torch.autograd.profiler.profile(use_kineto=True, record_shapes=True, profile_memory=True) as profile:
         for _ in range(calls):
             call = contender.prepare()
             with torch.autograd.profiler.record_function(_CALL):
                 call()
-    return [
-        [_work(event) for event in _outermost(root) if _touches_data(event)]
-        for root in profile.kineto_results.experimental_event_tree()
-        if root.name == _CALL
-    ]
+    roots = [root for root in profile.kineto_results.experimental_event_tree() if root.name == _CALL]
+    operators = [[_work(event) for event in _outermost(root) if _touches_data(event)] for root in roots]
+    return operators, min(map(_peak_bytes, roots), default=0)
+
+
+def _peak_bytes(call: Any) -> int:
+    """The most that torch held for it at once, outputs included. What is freed has a negative size."""
+    events = sorted((one for one in _descendants(call) if one.name == "[memory]"), key=lambda one: one.start_time_ns)
+    return max(accumulate((int(event.extra_fields.alloc_size) for event in events), initial=0))
 
 
 def _outermost(event: Any) -> Iterator[Any]:

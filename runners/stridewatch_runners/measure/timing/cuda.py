@@ -115,6 +115,15 @@ def host_time(contender: Contender) -> float:
     return statistics.median(times)
 
 
+def peak_bytes(contender: Contender) -> int:
+    """The most that a call asks of torch's allocator at once, outputs included, before any rounding."""
+    call = contender.prepare()
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_stats().get("requested_bytes.all.current", 0)
+    call()
+    return max(int(torch.cuda.memory_stats().get("requested_bytes.all.peak", 0) - before), 0)
+
+
 def _trace(launch: Callable[[], None], margin_s: float) -> list[Record]:
     # Raw events with no operator tracing: building the profiler's own tables costs more than the measurement.
     profile = torch.autograd.profiler.profile(use_device="cuda", use_cpu=False, use_kineto=True)

@@ -8,8 +8,8 @@ from functools import partial
 import torch
 
 from stridewatch.schema.run import Launch
-from stridewatch_runners.measure.timing.cpu import WallTimer, operators_of
-from stridewatch_runners.measure.timing.cuda import EventTimer, Flush, ProfilerTimer, host_time
+from stridewatch_runners.measure.timing.cpu import WallTimer, profile_calls
+from stridewatch_runners.measure.timing.cuda import EventTimer, Flush, ProfilerTimer, host_time, peak_bytes
 from stridewatch_runners.measure.timing.sampler import Series, median_launches, sample
 from stridewatch_runners.measure.timing.stopping import StoppingRule
 from stridewatch_runners.measure.timing.timer import Contender, Timer
@@ -27,6 +27,7 @@ class Timing:
     host_us: float | None = None
     host_syncs: int | None = None
     warnings: list[str] = field(default_factory=list)
+    metrics: dict[str, float] = field(default_factory=dict)
 
 
 class Stopwatch:
@@ -85,11 +86,14 @@ class Stopwatch:
 
     def _timing(self, contender: Contender, series: Series, timer: Timer) -> Timing:
         if self._device.type == "cpu":
-            launches = median_launches(operators_of(contender, 3 if contender.estimate_us < 50_000 else 1))
+            operators, peak = profile_calls(contender, 3 if contender.estimate_us < 50_000 else 1)
+            launches = median_launches(operators)
             # Operators explain nothing of a call that spends its time elsewhere, as in an extension or in numpy.
             if sum(launch.time_us for launch in launches) < statistics.median(series.times) / 2:
                 launches = []
         else:
             launches = median_launches([taken.work for taken in series.samples if taken.work is not None])
+            peak = peak_bytes(contender)
         host_us = None if contender.host_us is None else round(contender.host_us, 2)
-        return Timing(timer.name, [round(time, 3) for time in series.times], launches, host_us, series.syncs)
+        times = [round(time, 3) for time in series.times]
+        return Timing(timer.name, times, launches, host_us, series.syncs, metrics={"peak_bytes": peak})

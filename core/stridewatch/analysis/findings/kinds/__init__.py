@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterable
 from stridewatch.analysis.findings.evidence import Evidence
 from stridewatch.analysis.findings.kinds import (
     broken,
+    cost_growth,
     fragile,
     layout_cliff,
     missing,
+    overhead,
     regression,
     slower_than_reference,
 )
@@ -22,6 +24,8 @@ FINDERS: tuple[Finder, ...] = (
     broken.find,
     fragile.find,
     regression.find,
+    cost_growth.find,
+    overhead.find,
     slower_than_reference.find,
     layout_cliff.find,
     missing.find,

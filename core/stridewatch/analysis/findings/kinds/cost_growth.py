@@ -1,0 +1,52 @@
+"""A regression in a metric: more peak memory, a new sync, or more host time than its noise explains."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+
+from stridewatch.analysis.findings.costs import judged_metrics, sizes
+from stridewatch.analysis.findings.evidence import Evidence
+from stridewatch.schema.metrics import METRICS, Limit
+from stridewatch.schema.verdict import Finding
+
+_RUNS, _FEWEST_RUNS = 8, 4  # of history, for a noisy metric
+_UNKNOWN_NOISE = 2.0  # the ratio that counts until there are that few
+_RANGES = 2  # how far beyond its highest value a noisy metric may read, in widths of its range
+
+
+def find(evidence: Evidence) -> Iterator[Finding]:
+    results = evidence.run.results
+    having = [position for position, result in enumerate(results) if result.metrics]
+    last = {at: rows[-1] for at, rows in zip(having, evidence.earlier_metrics(having), strict=True) if rows}
+    for name, metric in METRICS.items():
+        if (limit := metric.growth) is None:
+            continue
+        pairs = {
+            at: (value, before[name])
+            for at, before in last.items()
+            if name in before and (value := dict(judged_metrics(results[at])).get(name)) is not None
+        }
+        grown = [at for at, pair in pairs.items() if limit.is_passed(*pair)]
+        if metric.noisy and grown:
+            grown = _beyond_noise(evidence, name, limit, pairs, grown)
+        for at in grown:
+            if limit.is_passed(*pairs[at], max(limit.ratio, evidence.threshold("regression", results[at].case, 1))):
+                since = {"baseline_sha": evidence.baseline_sha, "software": evidence.software_changes}
+                yield evidence.finding("regression", at, fails=True, **sizes(name, *pairs[at]), **since)
+
+
+def _beyond_noise(
+    evidence: Evidence, name: str, limit: Limit, pairs: dict[int, tuple[float, float]], grown: Sequence[int]
+) -> list[int]:
+    """A busy host slows the peers too, so they are the yardstick, and are not judged themselves."""
+    peers = {at for at in pairs if evidence.is_peer(evidence.run.results[at].case)}
+    busier = max(statistics.median([pairs[at][0] / pairs[at][1] for at in peers if pairs[at][1]] or [1]), 1)
+    own, beyond = [at for at in grown if at not in peers], []
+    for at, rows in zip(own, evidence.earlier_metrics(own, _RUNS), strict=True):
+        now, seen = pairs[at][0] / busier, [row[name] for row in rows if name in row]
+        # Its usual range, which one spike does not widen. The baseline itself always counts.
+        usual = sorted(seen)[:-1] if len(seen) >= _FEWEST_RUNS else seen
+        highest = max(*usual, seen[-1])
+        ratio = limit.ratio if len(seen) >= _FEWEST_RUNS else _UNKNOWN_NOISE
+        if limit.is_passed(now, highest, ratio) and now > highest + _RANGES * (max(usual) - min(usual)):
+            beyond.append(at)
+    return beyond

@@ -1,0 +1,31 @@
+"""Far more host time, syncs or peak memory than the reference, in the same run."""
+
+from collections.abc import Iterator
+
+from stridewatch.analysis.findings.costs import judged_metrics, sizes
+from stridewatch.analysis.findings.evidence import Evidence
+from stridewatch.schema.metrics import METRICS
+from stridewatch.schema.verdict import Finding
+
+
+def find(evidence: Evidence) -> Iterator[Finding]:
+    results, reference = evidence.run.results, evidence.run.reference
+    having = [position for position, result in enumerate(results) if result.metrics and result.status == "ok"]
+    references = {evidence.memberships[at].task: results[at] for at in having if results[at].case.impl == reference}
+    for position in having if references else ():
+        result, rival = results[position], references.get(evidence.memberships[position].task)
+        if rival is None or rival is result:
+            continue
+        for name, value in judged_metrics(result):
+            limit, usual = METRICS[name].overhead, rival.metrics.get(name)
+            if limit is None or usual is None:
+                continue
+            if not limit.is_passed(value, usual, evidence.threshold("overhead", result.case, limit.ratio)):
+                continue
+            known = evidence.had("overhead", position, name) is not None
+            # Noise near the limit, or a leaner reference, does not make it this commit's doing.
+            [before] = [[]] if known else evidence.earlier_metrics([position])
+            growth = METRICS[name].growth or limit
+            fails = bool(before) and name in before[-1] and growth.is_passed(value, before[-1][name])
+            facts = sizes(name, value, usual) | {"known": known, "fails": fails and not evidence.is_peer(result.case)}
+            yield evidence.finding("overhead", position, against=rival.case, **facts)

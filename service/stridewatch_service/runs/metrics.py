@@ -1,0 +1,34 @@
+"""The metrics of a stored run's results, read without the rest of them."""
+
+import msgspec
+from sqlalchemy.orm import Session
+
+from stridewatch_service.database.bulk import fetch_binary
+from stridewatch_service.database.packing import unpack
+from stridewatch_service.runs.content import unpack_block
+
+
+class _Costs(msgspec.Struct, gc=False):
+    metrics: dict[str, float] = {}
+    host_us: float | None = None
+    host_syncs: float | None = None
+
+
+_READ = msgspec.json.Decoder(list[_Costs]).decode
+
+
+def load_metrics(session: Session, run_id: int) -> list[dict[str, float]]:
+    blocks = fetch_binary(session, "SELECT data FROM result_blocks WHERE run_id = %s ORDER BY number", run_id)
+    return [metrics for (block,) in blocks for metrics in _of_block(block)]
+
+
+def _of_block(block: bytes) -> list[dict[str, float]]:
+    try:
+        results = _READ(unpack(block))
+    except msgspec.DecodeError:  # a spelling that only the schema takes
+        return [result.metrics for result in unpack_block(block)]
+    return [
+        {name: value for name, value in (("host_us", one.host_us), ("host_syncs", one.host_syncs)) if value is not None}
+        | one.metrics
+        for one in results
+    ]
