@@ -28,6 +28,7 @@ class Metric:
     growth: Limit | None = None
     overhead: Limit | None = None
     noisy: bool = False
+    meaning: str | None = None  # of a rise, where the label does not say
 
     def spell(self, value: float) -> str:
         return format_value(value, self.unit).strip()
@@ -42,4 +43,10 @@ METRICS = {
     "host_us": Metric("host time", TIME, Limit(1.25, 10), Limit(3, 200), noisy=True),
     "host_syncs": Metric("host syncs", "", Limit(1, 0), Limit(2, 0)),
     "first_call_us": Metric("first call", TIME),
+    # Of an interpreted Triton kernel, as it compiles for a GPU.
+    "registers": Metric("registers", ""),
+    "shared_bytes": Metric("shared memory", BYTES),
+    "spill_bytes": Metric("register spills", BYTES, Limit(1.25, 16)),
+    "loads_per_16_bytes": Metric("loads per 16 bytes", "", Limit(1, 0), meaning="its loads are narrower"),
+    "stores_per_16_bytes": Metric("stores per 16 bytes", "", Limit(1, 0), meaning="its stores are narrower"),
 }

@@ -50,7 +50,9 @@ def _change(finding: "Finding") -> str:
     if finding.metric:
         ratio = finding.ratio if finding.unit else None  # a count speaks for itself
         size = f"{times(ratio) if ratio >= 2 else percent(ratio - 1)} " if ratio else ""
-        return f"has {size}more {_label(finding)} than {_baseline(finding)} {_values(finding)}"
+        meaning = METRICS[finding.metric].meaning if finding.metric in METRICS else None
+        claim = f"has {size}more {_label(finding)} than {_baseline(finding)} {_values(finding)}"
+        return f"{claim}: {meaning}" if meaning else claim
     ratio, unit = finding.ratio, finding.unit or ""
     if finding.remeasured and finding.values and all(finding.values):  # `ratio` may be the second measurement's
         ratio = finding.values[0] / finding.values[1]

@@ -14,6 +14,7 @@ from stridewatch_runners.cases.sweep import resolve
 from stridewatch_runners.measure.checking.checker import Checker
 from stridewatch_runners.measure.checking.exceptions import classify, describe_error, is_out_of_memory
 from stridewatch_runners.measure.checking.expected import expect_in
+from stridewatch_runners.measure.compiled_facts import compiled_metrics
 from stridewatch_runners.measure.interpreter import TooLarge
 from stridewatch_runners.measure.operands.memory import Memory
 from stridewatch_runners.measure.operands.problem import Problem
@@ -101,7 +102,10 @@ def _check_and_time(session: Session, trials: Sequence[Trial], checker: Checker)
     for trial in trials:
         timed = checker.problem.operator.timed and trial.group.arrangement.timed
         if outcome := trial.before_timing(checker) or (None if timed else _UNTIMED):
-            yield trial.group.result(trial.name, outcome)
+            result = trial.group.result(trial.name, outcome)
+            if result.status == "checked" and (facts := compiled_metrics(session.interpreter.compiled)):
+                result.metrics = facts
+            yield result
         else:
             right.append(trial)
     if right:

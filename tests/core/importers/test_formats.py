@@ -164,10 +164,11 @@ def test_a_direction_that_cannot_be_known_is_not_judged(read):
     def directions(reading):
         return {result.case.op: result.direction for result in reading.runs[0].results}
 
-    unsettled = read(samples.CUSTOM)
-    assert directions(unsettled) == {"free_heap": "neither", "parse": "lower"}
+    assert directions(read(samples.CUSTOM)) == {"heap": "lower", "parse": "lower"}
+    unsettled = read('[{"name": "free heap", "unit": "MB", "value": 3}]')
+    assert directions(unsettled) == {"free heap": "neither"}
     assert "--better" in unsettled.runs[0].warnings[0]
-    assert directions(read(samples.CUSTOM, directions={None: "higher"})) == {"free_heap": "higher", "parse": "lower"}
+    assert directions(read(samples.CUSTOM, directions={None: "higher"})) == {"heap": "higher", "parse": "lower"}
     assert directions(read(samples.CUSTOM, directions={"par*": "higher"}))["parse"] == "higher"
 
 
