@@ -79,7 +79,11 @@ def baseline_from(base: Run, run: Run, rules: Sequence[Rule] = ()) -> Baseline:
     earlier = [EarlierRun(sha, base.device.uuid, base.software, metrics)] if alike else []
     return Baseline(
         BaselineRef(
-            run_id=base.id, sha=sha, branch=branch, suite=base.suite if same_suite else None, relation="chosen"
+            run_id=base.id,
+            sha=sha,
+            branch=branch,
+            suite=base.suite if same_suite and base.suite != run.suite else None,
+            relation="chosen",
         ),
         History(earlier, aligned[None][: len(earlier)], np.zeros(len(aligned), np.intp)),
         findings=judge(base, rules=rules, points=points).findings,
