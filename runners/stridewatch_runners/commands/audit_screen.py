@@ -109,7 +109,7 @@ def _failure_line(failure: Failure) -> _Line:
 
 def _tally(lines: Sequence[_Line]) -> str:
     if not lines:
-        return "No operator is faulty or slow."
+        return "Nothing was found in the cases that ran."
     kinds, by_layout = Counter(line.kind for line in lines), Counter(line.kind for line in lines if line.by_layout)
     words = {"crashes": "crash or hang", "raises": "raise", "refuses": "refuse"}
     parts = [
@@ -131,7 +131,7 @@ def _coverage(run: Run) -> Iterator[str]:
     yield (
         f"{'Selected' if selected else 'Overridden'}: {counted(len({op for op, _ in overloads}), 'operator')}"
         f" ({counted(len(overloads), 'overload')}). Reached: {len({op for op, _ in reached})} ({len(reached)}),"
-        f" in {cases:,} cases. Timed: {len(timed)}."
+        f" in {counted(cases, 'case')}. Timed: {len(timed)}."
     )
     lacks: dict[str, list[str]] = defaultdict(list)
     for (op, overload), results in overloads.items():

@@ -39,7 +39,9 @@ class Library:
         try:
             self.overrides = Overrides(module, attribute, device.type)
         except (Exception, SystemExit) as error:
-            raise InputError(f"cannot load {module}:{attribute}: {' '.join(describe_error(error).split())}") from None
+            absent = isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(f"{error.name}.")
+            reason = f"{error} here or among the installed packages" if absent else describe_error(error)
+            raise InputError(f"cannot load {module}:{attribute}: {' '.join(reason.split())}") from None
         self.device, self.names = device, self.overrides.names
         self.impl = "library" if (package := module.partition(".")[0]) == REFERENCE else package
         if not self.names:
