@@ -62,8 +62,9 @@ def demo(folder):
         settings = {"STRIDEWATCH_URL": url, "STRIDEWATCH_TOKEN": token, "STRIDEWATCH_PROJECT": PROJECT}
         with Client(url, token, PROJECT) as client:
             client.create_project(NewProject(name=PROJECT))
-            recorded = [read_run(path) for path in sorted((EXAMPLES / "recorded").glob("*.json.gz"))]
-            for run in recorded:
+            paths = sorted((EXAMPLES / "recorded").glob("*.json.gz"))
+            recorded = {path.name.removesuffix(".json.gz"): read_run(path) for path in paths}
+            for run in recorded.values():
                 client.post_run(run)
             bench = ["bench", "index_add", "--post", "--out", str(Path(folder) / "run.json"), *commit_flags()]
             with child(bench, env | settings) as measuring:
@@ -78,6 +79,8 @@ def demo(folder):
             f"\nThe run just measured on {measured.device.model}:\n  {link(f'/projects/{PROJECT}/runs/{measured.id}')}"
         )
         print(f"The project, with {len(recorded)} runs recorded on an H100:\n  {link(f'/projects/{PROJECT}')}")
+        for title, name in (("An audit of 18 of FlagGems' operators", "audit"), ("The stride tax of a model", "mixer")):
+            print(f"{title}:\n  {link(f'/projects/{PROJECT}/runs/{recorded[name].id}')}")
         print("To use the commands from another shell:\n  export", *(f"{k}={v}" for k, v in settings.items()))
         print("Serving until Ctrl-C, which stops the service and deletes its data.", flush=True)
         service.wait()

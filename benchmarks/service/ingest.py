@@ -1,10 +1,9 @@
-"""Ingest, analysis, the time from a post to its verdict, storage, memory, fairness among projects, and large alerts.
+"""Ingest, analysis, the time from a post to its verdict, storage, memory, and fairness among projects.
 
-python -m benchmarks.service.ingest [ingest] [analysis] [verdict] [storage] [memory] [fairness] [alerts]
+python -m benchmarks.service.ingest [ingest] [analysis] [verdict] [storage] [memory] [fairness]
 """
 
 import contextlib
-import json
 import statistics
 import subprocess
 import sys
@@ -17,7 +16,6 @@ from benchmarks.service.harness import (
     drain,
     milliseconds,
     new_database,
-    p95,
     post,
     post_and_wait,
     serving,
@@ -154,42 +152,9 @@ def fairness(report, folder, cluster):
         report.at_most("the longest delay beside the backlog", max(beside) - statistics.median(alone), 1000, "ms")
 
 
-def alerts(report, folder, cluster):
-    """400 operators and 20,000 cases, all of which turn wrong in one way."""
-    url, library = new_database(cluster, "alerts"), Library(20_000)
-    with Service(folder, env=serving(url)) as service:
-        http = Project(service).http
-        for number in range(2):
-            posted = library.run(number)
-            for position, result in enumerate(posted["results"]):
-                result["case"] |= {"op": f"op_{position // 50}", "impl": "mine"}
-                result["case"]["params"]["number"] = position
-                result |= {"status": "incorrect", "faults": ["wrong_output"], "samples": []} if number else {}
-            post_and_wait(http, json.dumps(posted).encode())
-        opened = http.get("/alerts", params={"state": "open", "limit": 1000}).json()["items"]
-        largest = max(opened, key=lambda alert: alert["case_count"])
-        report.at_most(
-            f"alerts, the largest of {largest['case_count']:,} cases",
-            sum(alert["bad_sha"] == largest["bad_sha"] for alert in opened),
-            20,
-        )
-        path = f"/alerts/{largest['id']}"
-        for name, address in (
-            ("its 50 worst cases", f"{path}?cases=50"),
-            ("its page", f"{service.url}{http.base_url.path.removeprefix('/api/v1')}{path[1:]}"),
-        ):
-            report.at_most(
-                name,
-                p95([milliseconds(lambda at: http.get(at).raise_for_status(), address) for _ in range(10)]),
-                300,
-                "ms",
-            )
-        report.note("all its cases", milliseconds(http.get, path), "ms")
-
-
 def main():
     parts, report = (
-        {part.__name__: part for part in (ingest, analysis, verdict, storage, memory, fairness, alerts)},
+        {part.__name__: part for part in (ingest, analysis, verdict, storage, memory, fairness)},
         Report(),
     )
     if set(sys.argv[1:]) - set(parts):

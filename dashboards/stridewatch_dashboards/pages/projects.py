@@ -19,14 +19,14 @@ from stridewatch_service.runs.queries import list_streams
 from stridewatch_service.series.latest import latest_runs
 from stridewatch_service.series.movers import movers, resolve_since
 from stridewatch_service.tokens.queries import list_projects
-from stridewatch_service.verdicts.queries import failing_counts, operator_counts
+from stridewatch_service.verdicts.queries import OperatorCounts, failing_counts, operator_counts
 from stridewatch_service.web.dependencies import PagingDep
 
 router = APIRouter()
 
 _PERIODS = {"7d": "Week", "30d": "Month", "90d": "Quarter", "1y": "Year", "1970-01-01": "All"}
 _DEFAULT_PERIOD = "30d"
-_COUNTED_RUNS = 200
+_COUNTED_RUNS, _MOST_TRIED = 200, 10
 _TOP_ALERTS, _TOP_MOVERS = 5, 6
 _MOST_RESULTS = 15_000  # read for the speeds, which bounds the page's time however many devices there are
 _SPEED_COLUMNS: list[Column[Speed]] = [
@@ -67,12 +67,7 @@ def overview(visit: Reading) -> Response:
     sheets = filter(None, (load_sheet(visit.session, run) for run in read))
     rows = [speed for sheet in sheets for speed in speeds(sheet)]
     moved = _movers(visit)
-    counted = max(
-        runs,
-        key=lambda run: (str(run.stream_id) == visit.here.get("stream"), run.mainline, run.result_count),
-        default=None,
-    )
-    counts = operator_counts(visit.session, counted.stream_id, _COUNTED_RUNS) if counted else []
+    counted, counts = _counts(visit, runs)
     return visit.page(
         "project.html",
         runs=sorted(runs, key=lambda run: (run.stream.device_model, run.stream.suite or "")),
@@ -109,6 +104,15 @@ def _movers(visit: Visit) -> list[Movement]:
     search = Search.parse(visit.here.get("q"))
     moved = [one for one in movers(visit.session, visit.project, since) if search.matches(one.series.case)]
     return sorted(moved, key=lambda one: -max(one.ratio, 1 / one.ratio))
+
+
+def _counts(visit: Visit, runs: Sequence[RunRow]) -> tuple[RunRow | None, list[OperatorCounts]]:
+    """For the stream that is asked for, or else the largest of those that have a history."""
+    asked = [run for run in runs if str(run.stream_id) == visit.here.get("stream")]
+    for run in asked or sorted(runs, key=lambda run: -run.result_count)[:_MOST_TRIED]:
+        if len(counts := operator_counts(visit.session, run.stream_id, _COUNTED_RUNS)) > 1 or asked:
+            return run, counts
+    return None, []
 
 
 def _within_budget(runs: Sequence[RunRow]) -> Iterator[RunRow]:

@@ -23,7 +23,7 @@ _MOST_CACHED_FINDINGS = 15_000
 @cached(
     LRUCache(_MOST_CACHED_ENTRIES, lambda catalog: min(len(catalog.entries), _MOST_CACHED_ENTRIES)),
     key=lambda session, stored: (session.bind, stored.roster_id),
-    lock=threading.Lock(),
+    condition=threading.Condition(),
 )
 def _catalog(session: SessionDep, stored: RunPoints) -> Catalog:
     """A roster never changes, so its catalog never goes stale."""

@@ -51,11 +51,12 @@ class Overview:
     def smallest_failure(
         self, op: str, column: str, load: Callable[[list[int]], list[Result]]
     ) -> tuple[int, Result] | None:
-        """In that column if it has one, else in any. One that an audit has shrunk comes first."""
-        anywhere = [position for each in self.columns for position in self.faulty.get((op, each), ())]
-        positions = (self.faulty.get((op, column)) or anywhere)[:_MOST_CANDIDATES]
+        """One that an audit has shrunk comes first, then one of that column."""
+        wanted = self.faulty.get((op, column), [])
+        others = [position for each in self.columns if each != column for position in self.faulty.get((op, each), ())]
+        positions = [*wanted, *others][:_MOST_CANDIDATES]
         found = zip(positions, load(positions), strict=True)
-        return min(found, key=lambda one: (not one[1].smallest, _elements(one[1])), default=None)
+        return min(found, key=lambda one: (not one[1].smallest, one[0] not in wanted, _elements(one[1])), default=None)
 
 
 def _elements(result: Result) -> int:
@@ -105,7 +106,8 @@ def _columns_of(entries: Sequence[Entry], marks: dict[int, str]) -> dict[int, st
     layouts = {}
     for position in marks:
         if (label := repr(entries[position].params.values.get("layout"))) not in names:
-            used = set(operand_layouts(entries[position].case).values()) or {CONTIGUOUS}
+            layouts_used = operand_layouts(entries[position].case).values()  # such as `padded` or `aliased:input`
+            used = {layout.partition(":")[0] for layout in layouts_used} or {CONTIGUOUS}
             names[label] = used.pop() if len(used) == 1 else "mixed"
         layouts[position] = names[label]
     trouble = Counter(layouts[position] for position, mark in marks.items() if mark not in ("checked", "skipped"))
