@@ -92,7 +92,7 @@ def p95(times):
 
 def post(http, body):
     """A large run is told to come back while another has been in memory for long."""
-    while (response := http.post("/runs", content=body)).status_code == 503:
+    while (response := http.post("/runs", content=body, timeout=600)).status_code == 503:
         time.sleep(float(response.headers["Retry-After"]))
     return response.raise_for_status()
 
