@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-import time
 from contextlib import nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,7 +11,6 @@ from typing import Annotated
 import typer
 from pydantic import TypeAdapter, ValidationError
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from stridewatch.analysis.findings.accepting import accepted_here, accepting
@@ -27,11 +25,12 @@ from stridewatch.reports.tax import print_tax
 from stridewatch.reports.terminal import print_verdict
 from stridewatch.runfiles import writable, write_run, write_whole
 from stridewatch.schema.base import Label
-from stridewatch.schema.run import MAX_SAMPLES, UNREACHED, Commit, Result, Run
+from stridewatch.schema.run import MAX_SAMPLES, UNREACHED, Commit, Run
 from stridewatch.schema.verdict import Verdict
-from stridewatch_runners.bench import BenchOptions, Interrupted, Observer, run_suite
+from stridewatch_runners.bench import BenchOptions, Interrupted, run_suite
 from stridewatch_runners.commands.audit_screen import print_audit
 from stridewatch_runners.commands.judges import by_file, by_service
+from stridewatch_runners.commands.progress import ShownProgress
 from stridewatch_runners.commands.suite_options import (
     AUDITS,
     ArchOption,
@@ -53,7 +52,6 @@ from stridewatch_runners.sources.registry import is_audit, is_file, suite_path
 _RUNS = Path(".stridewatch/runs")
 _INTERRUPTED = 130
 _LOG_WIDTH = 120
-_LOG_INTERVAL_S = 15
 _A_WEEK_S = 7 * 24 * 3600
 
 
@@ -145,7 +143,7 @@ def command(
 
 
 def _measure(options: BenchOptions, path: Path, verbose: bool, against: Judge | None) -> Run:
-    progress = _Progress(verbose, stages=is_audit(options.suite))
+    progress = ShownProgress(verbose, stages=is_audit(options.suite))
     try:
         with progress.bar if progress.bar.console.is_terminal else nullcontext():
             run = run_and_settle(options, against, progress) if against else run_suite(options, progress)
@@ -237,30 +235,3 @@ def _label(text: str, option: str) -> str:
 def _new_run_file(suite: str) -> Path:
     write_whole(writable(_RUNS / ".gitignore"), b"*\n")
     return _RUNS / f"{_stem(suite)}-{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.getpid()}.json"
-
-
-class _Progress(Observer):
-    """A bar in a terminal, and a line now and then in a log."""
-
-    def __init__(self, verbose: bool, stages: bool) -> None:
-        self._verbose, self._stages = verbose, stages
-        self._console = Console(stderr=True, highlight=False)
-        columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-        self.bar = Progress(*columns, console=self._console, transient=True, refresh_per_second=4)
-        self._task = self.bar.add_task("Loading", total=None)
-        self._logged = time.monotonic()
-
-    def stage(self, name: str, total: int) -> None:
-        self.bar.reset(self._task, description=name, total=total)
-        if self._stages and not self._console.is_terminal:
-            self._console.print(f"{name}: 0 of {total}")
-
-    def advance(self, result: Result | None = None) -> None:
-        self.bar.advance(self._task)
-        if not self._console.is_terminal and time.monotonic() - self._logged > _LOG_INTERVAL_S:
-            self._logged, task = time.monotonic(), self.bar.tasks[0]
-            self._console.print(f"{task.description}: {task.completed:.0f} of {task.total:.0f}")
-
-    def output(self, text: str) -> None:
-        for line in text.splitlines() if self._verbose else ():
-            self._console.print(Text(one_line(line), "dim"), soft_wrap=True)
