@@ -22,8 +22,8 @@ _WRONG_STREAM = "on a stream of the caller's it goes wrong, so it ignores the cu
 def check_streams(checker: Checker, impl: Function, host_us: float) -> list[Flaw]:
     """The operands arrive late on the caller's stream, and the outputs are read there as soon as the call returns."""
     delay_us = min(2 * host_us + _SHORTEST_DELAY_US * (1 + len(checker.memory.tensors) / 4), _LONGEST_DELAY_US)
-    # The first call on a stream allocates, which may outlast a short delay. A long one is free unless it is needed.
-    for early, late in (0, _LONGEST_DELAY_US), (delay_us, 0):
+    # The first call on a stream allocates, which may outlast any delay.
+    for early, late in (0, 0), (delay_us, 0), (0, 2 * delay_us):
         answer = _call_on_stream(checker, impl, int(early * _CYCLES_PER_US), int(late * _CYCLES_PER_US))
         if wrong := checker.wrong_answers(answer):
             return [Flaw("wrong_stream", f"{_WRONG_STREAM}: {wrong[0].message}")]
