@@ -1,5 +1,6 @@
 """One run: its overview, layout matrix, findings and results."""
 
+import shlex
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
@@ -7,12 +8,12 @@ from uuid import UUID
 
 from fastapi import APIRouter, Depends, Response
 
-from stridewatch.cases import describe_params
+from stridewatch.cases import describe_case, describe_params
 from stridewatch_dashboards.figures.impls import impls_by_layout
 from stridewatch_dashboards.figures.tax import tax_chart
 from stridewatch_dashboards.pages.sheets import load_review
 from stridewatch_dashboards.views import findings
-from stridewatch_dashboards.views.grid import grids_of
+from stridewatch_dashboards.views.grid import OTHERS, grids_of
 from stridewatch_dashboards.views.matrix import MOST_COLUMNS, build_matrix
 from stridewatch_dashboards.views.results import result_columns
 from stridewatch_dashboards.views.review import Review
@@ -144,6 +145,8 @@ def matrix(opened: Opened, op: str = "", colour: str = "", q: str = "") -> Respo
         topics=grids.topics,
         matrix=build_matrix(sheet, grid, rows, impls, colour, failing),
         pager=pager,
+        table=Table("results", result_columns(sheet), sorted(grid.cells.values()), opened.visit.here),
+        narrowed=q if op != grid.topic or op == OTHERS else f"{shlex.quote(f'op={op}')} {q}".strip(),
         cut=len(grid.impls) > _MOST_IMPLS or len(grid.columns) > MOST_COLUMNS,
     )
 
@@ -157,7 +160,8 @@ def all_findings(opened: Opened, standing: str = "", kind: str = "", q: str = ""
     rows = [
         one
         for one in everything
-        if standing in ("", one.standing) and kind in ("", one.finding.kind) and wanted.matches(one.finding.case)
+        if standing in ("", one.standing) and kind in ("", one.finding.kind)
+        if not q or wanted.matches(one.finding.case, f"{describe_case(one.finding.case)} {one.finding.message}")
     ]
     return opened.page(
         "run_findings.html",

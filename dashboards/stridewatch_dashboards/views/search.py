@@ -1,34 +1,65 @@
-"""What the search box over cases takes: a case pattern, in which a plain word matches any part of a case."""
+"""What the search box over cases takes: any text, in which a term may also be that of a case pattern."""
 
+import contextlib
 import re
 import shlex
 from dataclasses import dataclass
 
-from stridewatch.cases import describe_case
-from stridewatch.patterns import Pattern, parse_pattern
+from stridewatch.cases import describe_case, describe_params, operand_layouts
+from stridewatch.patterns import Term, parse_pattern, spell
 from stridewatch.schema.case import Case
+
+_CASE_ID = re.compile(r"[0-9a-f]{16}")
+
+
+@dataclass(frozen=True)
+class _Word:
+    folded: str
+    term: Term | None
+
+    @classmethod
+    def parse(cls, text: str) -> "_Word":
+        folded = text.casefold().removesuffix("\N{HORIZONTAL ELLIPSIS}")  # with which pages cut a long name
+        if _CASE_ID.fullmatch(text):
+            text = f"id={text}"
+        return cls(folded, parse_pattern(shlex.quote(text)).terms[0] if re.search(r"[=*?]", text) else None)
+
+    def holds_as_term(self, case: Case) -> bool:
+        if (term := self.term) is None:
+            return False
+        if term.name in ("op", "impl", "id"):
+            return term.matches(case)
+        return any(map(term.glob.match, _spellings(case, term.name))) != term.negated
+
+
+def _spellings(case: Case, name: str) -> list[str]:
+    """A parameter as it is stored and as pages print it, or else the layout of the operand of that name."""
+    if name not in case.params:
+        return [layout for operand, layout in operand_layouts(case).items() if operand == name]
+    value = case.params[name]
+    return [spell(value), describe_params({name: value}).removeprefix(f"{name} ")]
 
 
 @dataclass(frozen=True)
 class Search:
-    words: list[str]
-    pattern: Pattern | None
+    """A quote or backslash may be a shell's or a name's own, so a case is found by either reading."""
+
+    readings: list[list[_Word]]
 
     @classmethod
     def parse(cls, text: str) -> "Search":
-        if not text.strip():
-            return cls([], None)
-        parse_pattern(text)  # for its errors
-        terms = shlex.split(text)
-        globs = [term for term in terms if re.search(r"[=*?]", term)]
-        words = [term.casefold() for term in terms if term not in globs]
-        return cls(words, parse_pattern(shlex.join(globs)) if globs else None)
+        splits = {tuple(text.split())}
+        with contextlib.suppress(ValueError):
+            splits.add(tuple(shlex.split(text)))
+        return cls([[_Word.parse(word) for word in words] for words in splits])
 
-    def has_words(self, description: str) -> bool:
-        folded = description.casefold()
-        return all(word in folded for word in self.words)
-
-    def matches(self, case: Case) -> bool:
-        if self.pattern and not self.pattern.matches(case):
-            return False
-        return not self.words or self.has_words(describe_case(case))
+    def matches(self, case: Case, printed: str = "") -> bool:
+        """`printed` is the text that words are sought in, by default the case's description."""
+        folded = (printed or describe_case(case)).casefold()
+        for words in self.readings:
+            for word in words:
+                if word.folded not in folded and not word.holds_as_term(case):
+                    break
+            else:
+                return True
+        return False

@@ -66,6 +66,10 @@ class Catalog:
         return [entry.case for entry in self.entries]
 
     @cached_property
+    def _descriptions(self) -> list[str]:
+        return [f"{entry.op} [{entry.impl}] ({entry.params.words})" for entry in self.entries]
+
+    @cached_property
     def kernels(self) -> dict[tuple[str, str], list[int]]:
         """Positions, by operator and impl."""
         positions = defaultdict(list)
@@ -94,13 +98,10 @@ class Catalog:
 
     def search(self, text: str) -> list[int]:
         """The positions whose cases match. An empty search matches all."""
-        search, found = Search.parse(text), list(range(len(self.entries)))
-        if search.words:
-            described = (f"{entry.op} [{entry.impl}] ({entry.params.words})" for entry in self.entries)
-            found = [position for position, words in enumerate(described) if search.has_words(words)]
-        if search.pattern:
-            found = [position for position in found if search.pattern.matches(self.cases[position])]
-        return found
+        if not text.strip():
+            return list(range(len(self.entries)))
+        search = Search.parse(text)
+        return [at for at, case in enumerate(self.cases) if search.matches(case, self._descriptions[at])]
 
 
 @dataclass(frozen=True)
