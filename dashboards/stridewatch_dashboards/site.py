@@ -14,12 +14,13 @@ from stridewatch_dashboards.pages import (
     runs,
     settings,
     signin,
+    slower,
     static,
 )
 from stridewatch_dashboards.web.errors import answer_error
 from stridewatch_service.web.problems import EXPLAINED
 
-_PAGES = (static, signin, reference, projects, badge, runs, run, cases, compare, alerts, fleet, settings)
+_PAGES = (static, signin, reference, projects, slower, badge, runs, run, cases, compare, alerts, fleet, settings)
 
 
 def install_pages(app: FastAPI) -> None:

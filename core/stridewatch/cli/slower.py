@@ -16,7 +16,7 @@ from stridewatch.units import format_value
 def _cells(moved: Movement) -> tuple[str, ...]:
     low, high = moved.interval
     before, after = (format_value(value, moved.series.unit) for value in (moved.before, moved.after))
-    commits = f"{moved.base_sha[:8]}..{moved.head_sha[:8]}"
+    commits = f"{moved.good_sha[:8]}..{moved.bad_sha[:8]}"
     return f"{moved.ratio:.2f}x", f"{low:.2f} to {high:.2f}", before, after, commits, describe_case(moved.series.case)
 
 
@@ -26,10 +26,13 @@ def _slower(client: Client, since: str, pattern: str | None) -> list[Movement]:
     except ServiceRefused as refusal:
         # A tag is often made after its commit was measured, so the service may not know it and git may.
         try:
-            time = read_commit(Path.cwd(), since).time
+            commit = read_commit(Path.cwd(), since)
         except InputError:
             raise refusal from None
-        return list(client.slower(time.isoformat(), pattern))
+    try:
+        return list(client.slower(commit.sha, pattern))
+    except ServiceRefused:  # no run has named it even as an ancestor
+        return list(client.slower(commit.time.isoformat(), pattern))
 
 
 def command(
@@ -40,6 +43,6 @@ def command(
     url: UrlOption = None,
 ) -> None:
     """List what is slower on the default branch now than it was, worst first."""
-    headers = ("slower", "interval", "was", "is", "commits", "case")
+    headers = ("slower", "interval", "was", "is", "moved in", "case")
     with Client(url, project=project) as client:
         print_list(_slower(client, since, pattern), headers, _cells, as_json=as_json, empty="Nothing got slower.")

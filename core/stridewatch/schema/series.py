@@ -63,12 +63,14 @@ class SeriesHistory(Reply):
 
 
 class Movement(Reply):
-    """One series in two runs."""
+    """One series' level at two commits."""
 
     series: SeriesInfo
     base_sha: str
     head_sha: str
     head_run_id: UUID
+    good_sha: str = Field(description="The last commit seen at the old level.")
+    bad_sha: str = Field(description="The first commit seen at the new level.")
     before: float
     after: float
     ratio: float = Field(description="Above 1 is worse.")

@@ -1,31 +1,25 @@
-"""The list of projects, one project's overview, and what moved in it."""
+"""The list of projects, and one project's overview."""
 
 from collections.abc import Iterator, Sequence
 
 from fastapi import APIRouter, Response
 
-from stridewatch.cases import describe_case
-from stridewatch.schema.series import Movement
 from stridewatch_dashboards.figures.counts import counts_chart
 from stridewatch_dashboards.pages.sheets import load_sheet
-from stridewatch_dashboards.views.search import Search
+from stridewatch_dashboards.pages.slower import DEFAULT_PERIOD, PERIODS, biggest_movers
 from stridewatch_dashboards.views.speeds import Speed, speeds
 from stridewatch_dashboards.views.tables import Column, Table
 from stridewatch_dashboards.web.responses import sign_in_form
 from stridewatch_dashboards.web.visits import Anyone, Reading, Visit
 from stridewatch_service.alerts.listings import search_alerts
 from stridewatch_service.runs.models import RunRow
-from stridewatch_service.runs.queries import list_streams
 from stridewatch_service.series.latest import latest_runs
-from stridewatch_service.series.movers import movers, resolve_since
 from stridewatch_service.tokens.queries import list_projects
 from stridewatch_service.verdicts.queries import OperatorCounts, failing_counts, operator_counts
 from stridewatch_service.web.dependencies import PagingDep
 
 router = APIRouter()
 
-_PERIODS = {"7d": "Week", "30d": "Month", "90d": "Quarter", "1y": "Year", "1970-01-01": "All"}
-_DEFAULT_PERIOD = "30d"
 _COUNTED_RUNS, _MOST_TRIED = 200, 10
 _TOP_ALERTS, _TOP_MOVERS = 5, 6
 _MOST_RESULTS = 15_000  # read for the speeds, which bounds the page's time however many devices there are
@@ -37,17 +31,6 @@ _SPEED_COLUMNS: list[Column[Speed]] = [
     Column("of_copy", "Of copy", lambda speed: speed.of_copy, numeric=True),
     Column("cases", "Cases", lambda speed: speed.cases, numeric=True),
     Column("model", "Device", lambda speed: speed.sheet.heading.device.model),
-]
-_MOVER_COLUMNS: list[Column[Movement]] = [
-    Column("case", "Case", lambda one: describe_case(one.series.case)),
-    Column("before", "Then", lambda one: one.before, numeric=True),
-    Column("after", "Now", lambda one: one.after, numeric=True),
-    Column("ratio", "Change", lambda one: one.ratio, numeric=True),
-    Column("low", "", lambda one: one.interval[0]),
-    Column("high", "", lambda one: one.interval[1]),
-    Column("unit", "", lambda one: one.series.unit),
-    Column("base_sha", "", lambda one: one.base_sha),
-    Column("head_sha", "", lambda one: one.head_sha),
 ]
 
 
@@ -66,7 +49,7 @@ def overview(visit: Reading) -> Response:
     read = list(_within_budget(runs))
     sheets = filter(None, (load_sheet(visit.session, run) for run in read))
     rows = [speed for sheet in sheets for speed in speeds(sheet)]
-    moved = _movers(visit)
+    moved = biggest_movers(visit)
     counted, counts = _counts(visit, runs)
     return visit.page(
         "project.html",
@@ -77,33 +60,14 @@ def overview(visit: Reading) -> Response:
         movers=moved[:_TOP_MOVERS],
         moved=len(moved),
         streams={run.stream_id: run.stream for run in runs},
-        periods=_PERIODS,
-        since=visit.here.get("since", _DEFAULT_PERIOD),
+        periods=PERIODS,
+        since=visit.here.get("since", DEFAULT_PERIOD),
         speeds=Table("speeds", _SPEED_COLUMNS, rows, visit.here, sort="-over_reference", size=20),
         counted=counted,
         counts=counts,
         counts_chart=counts_chart(counts, f"{visit.root}/runs"),
         unread=len(runs) - len(read),
     )
-
-
-@router.get("/projects/{project}/slower")
-def all_movers(visit: Reading) -> Response:
-    return visit.page(
-        "movers.html",
-        table=Table("movers", _MOVER_COLUMNS, _movers(visit), visit.here),
-        streams={stream.id: stream for stream in list_streams(visit.session, visit.project)},
-        periods=_PERIODS,
-        since=visit.here.get("since", _DEFAULT_PERIOD),
-    )
-
-
-def _movers(visit: Visit) -> list[Movement]:
-    """The largest first, whichever way they went."""
-    since = resolve_since(visit.session, visit.project, visit.here.get("since", _DEFAULT_PERIOD).strip())
-    search = Search.parse(visit.here.get("q"))
-    moved = [one for one in movers(visit.session, visit.project, since) if search.matches(one.series.case)]
-    return sorted(moved, key=lambda one: -max(one.ratio, 1 / one.ratio))
 
 
 def _counts(visit: Visit, runs: Sequence[RunRow]) -> tuple[RunRow | None, list[OperatorCounts]]:

@@ -3,9 +3,11 @@ from uuid import UUID
 
 from fastapi import APIRouter, Query
 
+from stridewatch.patterns import parse_pattern
 from stridewatch.schema.base import MAX_NAME, Page
 from stridewatch.schema.series import Movement, SeriesHistory, SeriesInfo
 from stridewatch_service.series import movers, queries
+from stridewatch_service.series.since import resolve_since
 from stridewatch_service.tokens.dependencies import Reader
 from stridewatch_service.web.dependencies import PagingDep, RowId, SessionDep
 
@@ -41,8 +43,9 @@ def list_slower(
     pattern: Pattern = None,
 ) -> Page[Movement]:
     """What is slower on the default branch now than it was then, worst first."""
-    moved = movers.movers(session, access.project, movers.resolve_since(session, access.project, since), pattern)
-    slower = [one for one in moved if one.ratio > 1]
+    wanted = parse_pattern(pattern or "*")
+    moved = movers.movers(session, access.project, resolve_since(session, access.project, since))
+    slower = [one for one in moved if one.ratio > 1 and wanted.matches(one.series.case)]
     start = int(paging.cursor or 0)
     end = start + paging.limit
     return Page(items=slower[start:end], next=str(end) if end < len(slower) else None)

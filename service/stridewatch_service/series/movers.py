@@ -1,89 +1,129 @@
-"""What moved between a point in the past and the newest run."""
+"""Which series have another level now than at a point in the past, and where they moved."""
 
-import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
 
 import numpy as np
-from sqlalchemy import func, or_, select
+from sqlalchemy import ColumnElement, Tuple, func, select, tuple_
 from sqlalchemy.orm import Session
 
+from stridewatch.analysis.changes.ends import crossing, middle_point, run_to_run_noise
 from stridewatch.analysis.measurements.comparison import compare_points
-from stridewatch.moments import parse_moment
-from stridewatch.patterns import parse_pattern
 from stridewatch.schema.series import Movement
-from stridewatch_service.errors import NotFound
+from stridewatch_service.database.bulk import is_among
 from stridewatch_service.projects.models import Project
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.runs.queries import list_streams
 from stridewatch_service.series import mainline
-from stridewatch_service.series.arrays import point_matrix, run_points
+from stridewatch_service.series.arrays import Ids, point_matrix, run_points
 from stridewatch_service.series.mainline import MainlineRun
+from stridewatch_service.series.models import Change, Summary
 from stridewatch_service.series.queries import load_series
+from stridewatch_service.series.since import Since
+
+_PLACE = tuple_(RunRow.ordered_at, RunRow.id)
+# A longer span is read at even intervals, which bounds a page's time.
+_FEWEST_RUNS, _MOST_RUNS, _MOST_POINTS = 8, 40, 100_000
 
 
 @dataclass(frozen=True)
-class Span:
+class _Span:
+    """`then` is the base with its two neighbours and `now` the newest three runs, where they exist. Oldest first."""
+
     stream_id: int
+    kept: list[ColumnElement[bool]]
     base: MainlineRun
-    head: MainlineRun
+    then: list[MainlineRun]
+    now: list[MainlineRun]
+
+    @property
+    def head(self) -> MainlineRun:
+        return self.now[-1]
 
 
-def resolve_since(session: Session, project: Project, since: str) -> datetime:
-    """The time of a date, a span such as `90d`, a tag or a commit."""
-    names = RunRow.tags.contains([since])
-    if re.fullmatch(r"[0-9a-f]{7,64}", since):
-        names = or_(names, RunRow.sha.startswith(since))
-    moment = parse_moment(since) or session.scalar(
-        select(func.max(RunRow.ordered_at)).where(RunRow.project_id == project.id, names)
-    )
-    if moment is None:
-        raise NotFound(f"{since[:100]!r} is no date or span, and no run has it as its tag or commit")
-    return moment
-
-
-def movers(session: Session, project: Project, since: datetime, pattern: str | None = None) -> list[Movement]:
-    """Every series that moved beyond noise since then, the most slowed first and the most improved last."""
-    wanted = parse_pattern(pattern or "*")
+def movers(session: Session, project: Project, since: Since) -> list[Movement]:
+    """Every series whose level moved beyond noise since then, the most slowed first and the most improved last."""
     spans = filter(None, (_span(session, stream.id, since) for stream in list_streams(session, project)))
-    moved = [one for span in spans for one in _moved(session, span) if wanted.matches(one.series.case)]
+    moved = [one for span in spans for one in _moved(session, span)]
     return sorted(moved, key=lambda one: (-one.ratio, one.series.id))
 
 
-def _span(session: Session, stream_id: int, since: datetime) -> Span | None:
+def _span(session: Session, stream_id: int, since: Since) -> _Span | None:
     """From the last whole run up to then, or the first one after, to the newest."""
     for kept in ([func.cardinality(RunRow.filters) == 0], []):
-        if heads := mainline.newest(session, stream_id, 1, *kept):
-            earlier = mainline.newest(session, stream_id, 1, RunRow.ordered_at <= since, *kept)
-            base = earlier[0] if earlier else mainline.oldest(session, stream_id, *kept)
-            return Span(stream_id, base, heads[0]) if base and base.id != heads[0].id else None
+        if now := mainline.newest(session, stream_id, 3, *kept)[::-1]:
+            base = since.last_run(session, stream_id, *kept) or mainline.oldest(session, stream_id, *kept)
+            following = base and mainline.oldest(session, stream_id, _place(base) < _PLACE, *kept)
+            if base is None or following is None:
+                return None
+            then = mainline.newest(session, stream_id, 3, _place(following) >= _PLACE, *kept)[::-1]
+            return _Span(stream_id, kept, base, then, now)
     return None
 
 
-def _moved(session: Session, span: Span) -> list[Movement]:
+def _place(run: MainlineRun) -> Tuple:
+    return tuple_(run.ordered_at, run.id)
+
+
+def _moved(session: Session, span: _Span) -> Iterator[Movement]:
     head = run_points(session, span.head.id)
     assert head is not None
-    base = point_matrix(session, [span.base.id], head.series_ids)[0]
-    machine = mainline.machine_of(session, span.stream_id, [span.base, span.head])
-    # Whether a series moved does not depend on its direction, so only those that did are loaded.
-    as_times = compare_points(base, head.points, np.zeros(len(base), bool), machine=machine)
+    then, now = (
+        point_matrix(session, [run.id for run in runs], head.series_ids, head.roster_id)
+        for runs in (span.then, span.now)
+    )
+    before, after = middle_point(then, then[-2]), middle_point(now, head.points)
+    machine = mainline.machine_of(session, span.stream_id, [*span.then, *span.now])
+    # Whether a series moved does not depend on its direction, so only those that did are read further.
+    as_times = compare_points(before, after, np.zeros(len(before), bool), machine=machine)
     columns = np.flatnonzero(((as_times.low > 1) | (as_times.high < 1)) & np.isfinite(as_times.high))
-    series = load_series(session, head.series_ids[columns])
-    higher = np.zeros(len(base), bool)
-    higher[columns] = [one.better == "higher" for one in series]
-    effects = compare_points(base, head.points, higher, machine=machine)
-    figures = np.stack([base["value"], head.points["value"], effects.ratio, effects.low, effects.high], axis=1)
-    return [
-        Movement(
-            series=one,
-            base_sha=span.base.sha,
-            head_sha=span.head.sha,
-            head_run_id=span.head.uuid,
-            before=before,
-            after=after,
-            ratio=ratio,
-            interval=(low, high),
-        )
-        for one, (before, after, ratio, low, high) in zip(series, figures[columns].tolist(), strict=True)
-        if one.better != "neither"
-    ]
+    if not len(columns):
+        return
+    ids, before, after = head.series_ids[columns], before[columns], after[columns]
+    runs = _runs_of(session, span)
+    most = int(np.clip(_MOST_POINTS // len(head.points), _FEWEST_RUNS, _MOST_RUNS))
+    read = np.unique(np.linspace(0, len(runs) - 1, most).round().astype(int))
+    values = point_matrix(session, [runs[at][0] for at in read], ids)["value"]
+    left, arrived = (read[rows].tolist() for rows in crossing(values, before["value"], after["value"]))
+    steps = _steps(session, ids, runs) if len(read) < len(runs) else {}
+
+    series = load_series(session, ids)
+    higher = np.array([one.better == "higher" for one in series])
+    effects = compare_points(before, after, higher, machine=machine, least_noise=run_to_run_noise(values))
+    figures = np.stack([before["value"], after["value"], effects.ratio, effects.low, effects.high], axis=1).tolist()
+    for one, (was, level, ratio, low, high), good, bad in zip(series, figures, left, arrived, strict=True):
+        if one.better != "neither" and not low <= 1 <= high:
+            within = [(good_sha, runs[at][1]) for at, good_sha in steps.get(one.id, ()) if good < at <= bad]
+            good_sha, bad_sha = within[0] if len(within) == 1 else (runs[good][1], runs[bad][1])
+            yield Movement(
+                series=one,
+                base_sha=span.base.sha,
+                head_sha=span.head.sha,
+                head_run_id=span.head.uuid,
+                good_sha=good_sha,
+                bad_sha=bad_sha,
+                before=was,
+                after=level,
+                ratio=ratio,
+                interval=(low, high),
+            )
+
+
+def _runs_of(session: Session, span: _Span) -> list[tuple[int, str]]:
+    """Each one's id and commit, from the base to the head."""
+    within = RunRow.stream_id == span.stream_id, RunRow.mainline, _PLACE.between(_place(span.base), _place(span.head))
+    query = select(RunRow.id, RunRow.sha).join(Summary).where(*within, *span.kept)
+    return [(key, sha) for key, sha in session.execute(query.order_by(RunRow.ordered_at, RunRow.id))]
+
+
+def _steps(session: Session, series_ids: Ids, runs: list[tuple[int, str]]) -> dict[int, list[tuple[int, str]]]:
+    """Each series' stored steps, as a place among the runs and the commit before it. They were sought in every run."""
+    places = {key: at for at, (key, _) in enumerate(runs)}
+    query = select(Change).where(is_among(Change.series_id, series_ids), Change.kind == "step")
+    steps: dict[int, list[tuple[int, str]]] = {}
+    for series_id, run_id, good_sha in session.execute(
+        query.with_only_columns(Change.series_id, Change.run_id, Change.good_sha)
+    ):
+        if run_id in places:
+            steps.setdefault(series_id, []).append((places[run_id], good_sha))
+    return steps

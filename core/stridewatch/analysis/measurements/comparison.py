@@ -21,12 +21,15 @@ class Effects:
     high: Floats
 
 
-def compare_points(base: Points, head: Points, higher_is_better: Mask, *, machine: Machine = GPU) -> Effects:
+def compare_points(
+    base: Points, head: Points, higher_is_better: Mask, *, machine: Machine = GPU, least_noise: Floats | float = 0
+) -> Effects:
     """Compare aligned points. Pass `priors.machine_of(run)` for timings that are not a GPU's own."""
     higher_is_better = np.asarray(higher_is_better, bool)
     ratio = cost_ratio(base["value"], head["value"], higher_is_better)
     base_noise, head_noise = (
-        prior_noise(points["value"], points["error"], machine, ~higher_is_better) for points in (base, head)
+        np.maximum(prior_noise(points["value"], points["error"], machine, ~higher_is_better), least_noise)
+        for points in (base, head)
     )
     reach = np.exp(_Z95 * np.hypot(base_noise, head_noise))
     return Effects(ratio, ratio / reach, ratio * reach)

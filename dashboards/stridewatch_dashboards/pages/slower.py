@@ -1,0 +1,49 @@
+"""What moved on the default branch."""
+
+from fastapi import APIRouter, Response
+
+from stridewatch.cases import describe_case
+from stridewatch.schema.series import Movement
+from stridewatch_dashboards.views.search import Search
+from stridewatch_dashboards.views.tables import Column, Table
+from stridewatch_dashboards.web.visits import Reading, Visit
+from stridewatch_service.runs.queries import list_streams
+from stridewatch_service.series.movers import movers
+from stridewatch_service.series.since import resolve_since
+
+router = APIRouter()
+
+PERIODS = {"7d": "Week", "30d": "Month", "90d": "Quarter", "1y": "Year", "1970-01-01": "All"}
+DEFAULT_PERIOD = "30d"
+_COLUMNS: list[Column[Movement]] = [
+    Column("case", "Case", lambda one: describe_case(one.series.case)),
+    Column("before", "Then", lambda one: one.before, numeric=True),
+    Column("after", "Now", lambda one: one.after, numeric=True),
+    Column("ratio", "Change", lambda one: one.ratio, numeric=True),
+    Column("low", "", lambda one: one.interval[0]),
+    Column("high", "", lambda one: one.interval[1]),
+    Column("unit", "", lambda one: one.series.unit),
+    Column("base_sha", "", lambda one: one.base_sha),
+    Column("head_sha", "", lambda one: one.head_sha),
+    Column("good_sha", "", lambda one: one.good_sha),
+    Column("bad_sha", "Moved in", lambda one: one.bad_sha),
+]
+
+
+@router.get("/projects/{project}/slower")
+def all_movers(visit: Reading) -> Response:
+    return visit.page(
+        "movers.html",
+        table=Table("movers", _COLUMNS, biggest_movers(visit), visit.here),
+        streams={stream.id: stream for stream in list_streams(visit.session, visit.project)},
+        periods=PERIODS,
+        since=visit.here.get("since", DEFAULT_PERIOD),
+    )
+
+
+def biggest_movers(visit: Visit) -> list[Movement]:
+    """The largest first, whichever way they went."""
+    since = resolve_since(visit.session, visit.project, visit.here.get("since", DEFAULT_PERIOD).strip())
+    search = Search.parse(visit.here.get("q"))
+    moved = [one for one in movers(visit.session, visit.project, since) if search.matches(one.series.case)]
+    return sorted(moved, key=lambda one: -max(one.ratio, 1 / one.ratio))
