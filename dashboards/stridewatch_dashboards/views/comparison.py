@@ -9,18 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from stridewatch.analysis.measurements.comparison import compare_points
-from stridewatch_dashboards.views.sheet import Sheet
+from stridewatch.patterns import selects
+from stridewatch_dashboards.views.sheet import Entry, Sheet
 from stridewatch_dashboards.views.tables import Column
 
 _WRONG = ("incorrect", "crashed")
-_RANKS = {"broken": 0, "worse": 1, "better": 1, "mended": 2, "changed": 3, "same": 4, "untimed": 5}
+_RANKS = {"broken": 0, "lost": 1, "worse": 2, "better": 2, "mended": 3, "new": 4, "changed": 5, "same": 6, "untimed": 7}
 
 
 class Pair(NamedTuple):
-    """One case on both sides. `ratio` is the head's cost over the base's, between `low` and `high`."""
+    """One case's position on each side that has it. `ratio` is the head's cost over the base's, within an interval."""
 
-    base: int
-    head: int
+    base: int | None
+    head: int | None
     ratio: float
     low: float
     high: float
@@ -32,7 +33,6 @@ class Comparison:
     base: Sheet
     head: Sheet
     pairs: list[Pair]
-    unmatched: int
 
     @property
     def outcomes(self) -> Counter[str]:
@@ -43,15 +43,20 @@ class Comparison:
         ratios = [pair.ratio for pair in self.pairs if pair.outcome in ("worse", "better", "same")]
         return geometric_mean(ratios) if ratios else None
 
+    def entry(self, pair: Pair) -> Entry:
+        if pair.head is not None:
+            return self.head.entries[pair.head]
+        assert pair.base is not None
+        return self.base.entries[pair.base]
+
     def columns(self) -> list[Column[Pair]]:
-        entries = self.head.entries
         return [
-            Column("op", "Case", lambda pair: entries[pair.head].op),
-            Column("impl", "", lambda pair: entries[pair.head].impl),
-            Column("params", "", lambda pair: entries[pair.head].params.words),
-            Column("base", "Base", lambda pair: self.base.values[pair.base], numeric=True),
-            Column("head", "Head", lambda pair: self.head.values[pair.head], numeric=True),
-            Column("unit", "", lambda pair: entries[pair.head].unit),
+            Column("op", "Case", lambda pair: self.entry(pair).op),
+            Column("impl", "", lambda pair: self.entry(pair).impl),
+            Column("params", "", lambda pair: self.entry(pair).params.words),
+            Column("base", "Base", lambda pair: _value(self.base, pair.base), numeric=True),
+            Column("head", "Head", lambda pair: _value(self.head, pair.head), numeric=True),
+            Column("unit", "", lambda pair: self.entry(pair).unit),
             Column("ratio", "Change", lambda pair: pair.ratio, numeric=True),
             Column("low", "95% interval", lambda pair: pair.low, numeric=True),
             Column("high", "", lambda pair: pair.high),
@@ -59,22 +64,47 @@ class Comparison:
         ]
 
 
-def compare_sheets(base: Sheet, head: Sheet, base_impl: str, head_impl: str, pattern: str) -> Comparison:
-    """With no impls named, each impl meets itself. Broken cases come first, then changes beyond noise, by size."""
-    wanted = [at for at in head.catalog.search(pattern) if head_impl in ("", head.entries[at].impl)]
-    if base.catalog is head.catalog and base_impl == head_impl:
-        theirs, ours = wanted, wanted
+def _value(sheet: Sheet, position: int | None) -> float | None:
+    return None if position is None else sheet.values[position]
+
+
+def compare_sheets(base: Sheet, head: Sheet, base_impl: str, head_impl: str, search: str) -> Comparison:
+    """With no impls named, each impl meets itself. Broken and lost cases come first, then changes, by size."""
+    wanted = [at for at in head.catalog.search(search) if head_impl in ("", head.entries[at].impl)]
+    if base.heading.id == head.heading.id:
+        wanted = [at for at in wanted if head.entries[at].impl != base_impl]
+    if base.catalog is head.catalog and base_impl in ("", head_impl):
+        pairs = _measured(base, head, wanted, wanted)
     else:
         places = {(entry.impl, entry.task): at for at, entry in enumerate(base.entries)}
-        rivals = {at: places.get((base_impl or head.entries[at].impl, head.entries[at].task)) for at in wanted}
-        theirs = [rival for rival in rivals.values() if rival is not None]
-        ours = [at for at, rival in rivals.items() if rival is not None]
+        rivals = [places.get((base_impl or entry.impl, entry.task)) for entry in head.entries]
+        ours = [at for at in wanted if rivals[at] is not None]
+        pairs = _measured(base, head, [rival for at in ours if (rival := rivals[at]) is not None], ours)
+        met = {rival for rival, entry in zip(rivals, head.entries, strict=True) if head_impl in ("", entry.impl)}
+        lost = [
+            at
+            for at in base.catalog.search(search)
+            if at not in met and (base_impl or head_impl) in ("", base.entries[at].impl)
+        ]
+        new = [at for at in wanted if rivals[at] is None]
+        pairs += [Pair(at, None, math.nan, math.nan, math.nan, "lost") for at in _asked_of(head, base, lost)]
+        pairs += [Pair(None, at, math.nan, math.nan, math.nan, "new") for at in _asked_of(base, head, new)]
+    pairs.sort(key=lambda pair: (_RANKS[pair.outcome], -abs(math.log(pair.ratio)) if pair.ratio > 0 else 0))
+    return Comparison(base, head, pairs)
+
+
+def _asked_of(other: Sheet, own: Sheet, positions: list[int]) -> list[int]:
+    """A case that the other run's filters left out is neither lost nor new."""
+    return [at for at in positions if selects(other.heading.filters, own.catalog.cases[at])]
+
+
+def _measured(base: Sheet, head: Sheet, theirs: list[int], ours: list[int]) -> list[Pair]:
     machine = max(base.machine, head.machine, key=lambda one: one.process)
     effects = compare_points(
         base.points[theirs], head.points[ours], head.catalog.higher_is_better[ours], machine=machine
     )
     numbers = (np.asarray(array).tolist() for array in (effects.ratio, effects.low, effects.high))
-    pairs = [
+    return [
         Pair(
             was,
             now,
@@ -85,13 +115,13 @@ def compare_sheets(base: Sheet, head: Sheet, base_impl: str, head_impl: str, pat
         )
         for was, now, ratio, low, high in zip(theirs, ours, *numbers, strict=True)
     ]
-    pairs.sort(key=lambda pair: (_RANKS[pair.outcome], -abs(math.log(pair.ratio)) if pair.ratio > 0 else 0))
-    return Comparison(base, head, pairs, len(wanted) - len(pairs))
 
 
 def _outcome(was: str, now: str, low: float, high: float, better: str) -> str:
-    if (was in _WRONG) != (now in _WRONG):
-        return "broken" if now in _WRONG else "untimed" if now == "skipped" else "mended"
+    if (was in _WRONG) != (now in _WRONG) and now != "skipped":
+        return "broken" if now in _WRONG else "mended"
+    if (was == "skipped") != (now == "skipped"):
+        return "lost" if now == "skipped" else "new"
     if was != "ok" or now != "ok":
         return "untimed"
     if low <= 1 <= high:
