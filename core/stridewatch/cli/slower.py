@@ -16,7 +16,7 @@ from stridewatch.units import format_value
 def _cells(moved: Movement) -> tuple[str, ...]:
     low, high = moved.interval
     before, after = (format_value(value, moved.series.unit) for value in (moved.before, moved.after))
-    commits = f"{moved.good_sha[:8]}..{moved.bad_sha[:8]}"
+    commits = f"{moved.good_sha[:8]}..{moved.bad_sha[:8]}" + " (one run)" * moved.newest_only
     return f"{moved.ratio:.2f}x", f"{low:.2f} to {high:.2f}", before, after, commits, describe_case(moved.series.case)
 
 

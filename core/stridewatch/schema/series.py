@@ -75,3 +75,4 @@ class Movement(Reply):
     after: float
     ratio: float = Field(description="Above 1 is worse.")
     interval: tuple[float, float]
+    newest_only: bool = Field(description="The level holds, and `after` is the newest run alone: it may be a spike.")

@@ -32,9 +32,12 @@ _COLUMNS: list[Column[Movement]] = [
 
 @router.get("/projects/{project}/slower")
 def all_movers(visit: Reading) -> Response:
+    moved = biggest_movers(visit)
+    levels, lone = ([one for one in moved if one.newest_only == wanted] for wanted in (False, True))
     return visit.page(
         "movers.html",
-        table=Table("movers", _COLUMNS, biggest_movers(visit), visit.here),
+        table=Table("movers", _COLUMNS, levels, visit.here),
+        newest=Table("newest", _COLUMNS, lone, visit.here, size=10, prefix="newest_"),
         streams={stream.id: stream for stream in list_streams(visit.session, visit.project)},
         periods=PERIODS,
         since=visit.here.get("since", DEFAULT_PERIOD),
@@ -42,8 +45,8 @@ def all_movers(visit: Reading) -> Response:
 
 
 def biggest_movers(visit: Visit) -> list[Movement]:
-    """The largest first, whichever way they went."""
+    """Levels before what only the newest run shows, and the largest first, whichever way they went."""
     since = resolve_since(visit.session, visit.project, visit.here.get("since", DEFAULT_PERIOD).strip())
     search = Search.parse(visit.here.get("q"))
     moved = [one for one in movers(visit.session, visit.project, since) if search.matches(one.series.case)]
-    return sorted(moved, key=lambda one: -max(one.ratio, 1 / one.ratio))
+    return sorted(moved, key=lambda one: (one.newest_only, -max(one.ratio, 1 / one.ratio)))

@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import ColumnElement, Tuple, func, select, tuple_
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis.changes.ends import crossing, middle_point, run_to_run_noise
+from stridewatch.analysis.changes.ends import crossing, departures, middle_point, run_to_run_noise
 from stridewatch.analysis.measurements.comparison import compare_points
 from stridewatch.schema.series import Movement
 from stridewatch_service.database.bulk import is_among
@@ -42,10 +42,10 @@ class _Span:
 
 
 def movers(session: Session, project: Project, since: Since) -> list[Movement]:
-    """Every series whose level moved beyond noise since then, the most slowed first and the most improved last."""
+    """Every series whose level moved since then, the most slowed first. Then those that only the newest run moved."""
     spans = filter(None, (_span(session, stream.id, since) for stream in list_streams(session, project)))
     moved = [one for span in spans for one in _moved(session, span)]
-    return sorted(moved, key=lambda one: (-one.ratio, one.series.id))
+    return sorted(moved, key=lambda one: (one.newest_only, -one.ratio, one.series.id))
 
 
 def _span(session: Session, stream_id: int, since: Since) -> _Span | None:
@@ -72,41 +72,47 @@ def _moved(session: Session, span: _Span) -> Iterator[Movement]:
         point_matrix(session, [run.id for run in runs], head.series_ids, head.roster_id)
         for runs in (span.then, span.now)
     )
-    before, after = middle_point(then, then[-2]), middle_point(now, head.points)
+    before, level = middle_point(then, then[-2]), middle_point(now, head.points)
     machine = mainline.machine_of(session, span.stream_id, [*span.then, *span.now])
-    # Whether a series moved does not depend on its direction, so only those that did are read further.
-    as_times = compare_points(before, after, np.zeros(len(before), bool), machine=machine)
-    columns = np.flatnonzero(((as_times.low > 1) | (as_times.high < 1)) & np.isfinite(as_times.high))
+    # Only the series that pass their machine's noise are read further, for their own.
+    columns = np.flatnonzero(np.logical_or(*departures(before, level, head.points, machine, 0)))
     if not len(columns):
         return
-    ids, before, after = head.series_ids[columns], before[columns], after[columns]
+    ids, before, level, newest = head.series_ids[columns], before[columns], level[columns], head.points[columns]
     runs = _runs_of(session, span)
     most = int(np.clip(_MOST_POINTS // len(head.points), _FEWEST_RUNS, _MOST_RUNS))
     read = np.unique(np.linspace(0, len(runs) - 1, most).round().astype(int))
     values = point_matrix(session, [runs[at][0] for at in read], ids)["value"]
+    noise = run_to_run_noise(values)
+    shifted, jumped = departures(before, level, newest, machine, noise)
+    after = np.where(shifted, level, newest)
     left, arrived = (read[rows].tolist() for rows in crossing(values, before["value"], after["value"]))
     steps = _steps(session, ids, runs) if len(read) < len(runs) else {}
 
     series = load_series(session, ids)
     higher = np.array([one.better == "higher" for one in series])
-    effects = compare_points(before, after, higher, machine=machine, least_noise=run_to_run_noise(values))
+    effects = compare_points(before, after, higher, machine=machine, least_noise=noise)
     figures = np.stack([before["value"], after["value"], effects.ratio, effects.low, effects.high], axis=1).tolist()
-    for one, (was, level, ratio, low, high), good, bad in zip(series, figures, left, arrived, strict=True):
-        if one.better != "neither" and not low <= 1 <= high:
-            within = [(good_sha, runs[at][1]) for at, good_sha in steps.get(one.id, ()) if good < at <= bad]
-            good_sha, bad_sha = within[0] if len(within) == 1 else (runs[good][1], runs[bad][1])
-            yield Movement(
-                series=one,
-                base_sha=span.base.sha,
-                head_sha=span.head.sha,
-                head_run_id=span.head.uuid,
-                good_sha=good_sha,
-                bad_sha=bad_sha,
-                before=was,
-                after=level,
-                ratio=ratio,
-                interval=(low, high),
-            )
+    for at in np.flatnonzero(shifted | jumped).tolist():
+        if series[at].better == "neither":
+            continue
+        good, bad = (left[at], arrived[at]) if shifted[at] else (len(runs) - 2, len(runs) - 1)
+        within = [(sha, runs[row][1]) for row, sha in steps.get(series[at].id, ()) if good < row <= bad]
+        good_sha, bad_sha = within[0] if len(within) == 1 else (runs[good][1], runs[bad][1])
+        was, reached, ratio, low, high = figures[at]
+        yield Movement(
+            series=series[at],
+            base_sha=span.base.sha,
+            head_sha=span.head.sha,
+            head_run_id=span.head.uuid,
+            good_sha=good_sha,
+            bad_sha=bad_sha,
+            before=was,
+            after=reached,
+            ratio=ratio,
+            interval=(low, high),
+            newest_only=not shifted[at],
+        )
 
 
 def _runs_of(session: Session, span: _Span) -> list[tuple[int, str]]:

@@ -122,7 +122,7 @@ def test_the_overview_has_alerts_verdicts_movers_and_speeds(regressed, visit):
     text = visitor.read("", since="2025-01-01").text
     assert "8.0x index_add [triton] (4096x4096, float32, input transposed) regression" in text
     assert "fail index_add 3 failing" in text
-    assert "No level moved" in text
+    assert "input transposed one run 8.0x slower" in text
     (speed,) = visitor.rows("", "speeds")
     assert float(speed["over_reference"]) == pytest.approx(0.625 * 8 ** (1 / 8), rel=0.01)
     assert float(speed["worst"]) == pytest.approx(5, rel=0.01)

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from stridewatch.analysis.measurements.arrays import Floats, Ints
+from stridewatch.analysis.measurements.arrays import Floats, Ints, Mask
+from stridewatch.analysis.measurements.comparison import compare_points
 from stridewatch.analysis.measurements.points import Points
+from stridewatch.analysis.measurements.priors import Machine
 
 _LEAST_FOR_NOISE = 8  # runs
 _MEDIAN_STEP = 0.954  # between two normal values, in standard deviations
@@ -27,9 +29,23 @@ def run_to_run_noise(values: Floats) -> Floats:
     return np.where(known >= _LEAST_FOR_NOISE - 1, median / _MEDIAN_STEP, 0)
 
 
+def departures(
+    before: Points, level: Points, newest: Points, machine: Machine, noise: Floats | float
+) -> tuple[Mask, Mask]:
+    """Where the level has left `before`, and where the newest run has. One run must go twice as far as a level."""
+
+    def beyond(after: Points, reaches: int) -> Mask:
+        effects = compare_points(before, after, np.zeros(len(before), bool), machine=machine, least_noise=noise)
+        far: Mask = np.abs(np.log(effects.ratio)) > reaches * np.log(effects.high / effects.ratio)
+        return far
+
+    return beyond(level, 1), beyond(newest, 2)
+
+
 def crossing(values: Floats, before: Floats, after: Floats) -> tuple[Ints, Ints]:
     """For each column, the last row at the level `before`, and the first row after that at the level `after`."""
-    gone = (values - before) / (after - before)
+    with np.errstate(all="ignore"):
+        gone = (values - before) / (after - before)
     steady = gone.copy()
     medians = np.median([gone[:-2], gone[1:-1], gone[2:]], axis=0)
     steady[1:-1] = np.where(np.isnan(medians), gone[1:-1], medians)
