@@ -10,6 +10,7 @@ from stridewatch_dashboards.pages import (
     fleet,
     projects,
     reference,
+    rules,
     run,
     runs,
     settings,
@@ -20,7 +21,7 @@ from stridewatch_dashboards.pages import (
 from stridewatch_dashboards.web.errors import answer_error
 from stridewatch_service.web.problems import EXPLAINED
 
-_PAGES = (static, signin, reference, projects, slower, badge, runs, run, cases, compare, alerts, fleet, settings)
+_PAGES = (static, signin, reference, projects, slower, badge, runs, run, cases, compare, alerts, fleet, rules, settings)
 
 
 def install_pages(app: FastAPI) -> None:

@@ -1,6 +1,7 @@
 """The fleet: runners, the queue, a job with its log, and the jobs that an alert asks for."""
 
 import re
+from functools import partial
 from typing import Literal, get_args
 
 from fastapi import APIRouter, Response
@@ -12,6 +13,7 @@ from stridewatch_dashboards.web.responses import HEADERS, see_other
 from stridewatch_dashboards.web.visits import Reading, Visit, Writing
 from stridewatch_service.database.paging import Paging
 from stridewatch_service.fleet import actions, queries
+from stridewatch_service.fleet.waiting import why_unclaimed
 from stridewatch_service.jobs.models import Job
 from stridewatch_service.pipeline import endings
 from stridewatch_service.web.dependencies import RowId
@@ -49,6 +51,7 @@ def fleet(visit: Reading, state: str = "") -> Response:
         runners=Table("runners", _RUNNER_COLUMNS, runners, visit.here, size=20, prefix="runners_"),
         jobs=Table("jobs", _JOB_COLUMNS, jobs, visit.here),
         job_info=queries.job_info,
+        why_unclaimed=partial(why_unclaimed, online=queries.online_cards(visit.session, visit.project.id)),
         states=get_args(JobState),
     )
 
@@ -57,7 +60,10 @@ def _job(visit: Visit, job_id: int) -> Response:
     found = queries.get_job(visit.session, visit.project, job_id)
     log = queries.read_log(visit.session, visit.project, job_id)
     tail = _TERMINAL_CODES.sub("", log.text[-_LOG_TAIL:])
-    return visit.page("job.html", job=found, log=tail, cut=len(log.text) > _LOG_TAIL, ended=log.ended)
+    unclaimed = why_unclaimed(found, queries.online_cards(visit.session, visit.project.id))
+    return visit.page(
+        "job.html", job=found, unclaimed=unclaimed, log=tail, cut=len(log.text) > _LOG_TAIL, ended=log.ended
+    )
 
 
 @router.get("/jobs/{job_id}")

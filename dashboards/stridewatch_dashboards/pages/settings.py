@@ -1,18 +1,18 @@
-"""A project's settings: thresholds and mutes, tokens, webhooks, and its own fields."""
+"""A project's settings: tokens, webhooks, and its own fields."""
+
+import contextlib
 
 from fastapi import APIRouter, Response
 
-from stridewatch.moments import typed_moment
 from stridewatch.schema.project import IssuedToken, NewToken, ProjectChange, TokenInfo
-from stridewatch.schema.rules import Rule, StoredRule
 from stridewatch.schema.webhooks import IssuedWebhook, NewWebhook, WebhookInfo
 from stridewatch_dashboards.views.tables import Column, Table
-from stridewatch_dashboards.web.forms import from_form
+from stridewatch_dashboards.web.forms import edited, from_form, secret_seed
 from stridewatch_dashboards.web.responses import see_other
-from stridewatch_dashboards.web.visits import Administering, Reading, Visit, Writing
+from stridewatch_dashboards.web.visits import Administering, Reading, Visit
 from stridewatch_service.database.paging import Paging
+from stridewatch_service.errors import NotFound
 from stridewatch_service.pipeline import decisions
-from stridewatch_service.rules.queries import list_rules
 from stridewatch_service.tokens import actions as token_actions
 from stridewatch_service.tokens.queries import list_tokens
 from stridewatch_service.web.dependencies import RowId
@@ -22,14 +22,6 @@ from stridewatch_service.webhooks.queries import list_webhooks
 router = APIRouter(prefix="/projects/{project}")
 
 _ALL = Paging(limit=100_000)
-_RULE_COLUMNS: list[Column[StoredRule]] = [
-    Column("pattern", "Cases", lambda one: one.rule.pattern),
-    Column("threshold", "Rule", lambda one: one.rule.threshold),
-    Column("kind", "Kind", lambda one: one.rule.kind),
-    Column("reason", "Reason", lambda one: one.rule.reason),
-    Column("expires", "Expires", lambda one: one.rule.expires),
-    Column("created_by", "Added by", lambda one: one.created_by),
-]
 _TOKEN_COLUMNS: list[Column[TokenInfo]] = [
     Column("name", "Name", lambda token: token.name),
     Column("role", "Role", lambda token: token.role),
@@ -46,29 +38,6 @@ _WEBHOOK_COLUMNS: list[Column[WebhookInfo]] = [
 ]
 
 
-@router.get("/rules")
-def rules(visit: Reading) -> Response:
-    stored = list_rules(visit.session, visit.project, _ALL).items
-    return visit.page("rules.html", table=Table("rules", _RULE_COLUMNS, stored, visit.here))
-
-
-@router.post("/rules")
-def add_rule(visit: Writing) -> Response:
-    form, path = visit.viewer.form, f"{visit.root}/rules"
-
-    def act() -> None:
-        expires = typed_moment(form.get("expires", "").strip(), "expires", ahead=True)
-        decisions.add_rule(visit.session, visit.access, from_form(Rule, form, expires=expires))
-
-    return visit.attempt(act, rules, path)
-
-
-@router.post("/rules/{rule_id}/remove")
-def remove_rule(visit: Writing, rule_id: RowId) -> Response:
-    decisions.remove_rule(visit.session, visit.access, rule_id)
-    return see_other(f"{visit.root}/rules")
-
-
 def _tokens(visit: Visit, issued: IssuedToken | None = None) -> Response:
     listed = list_tokens(visit.session, visit.project, _ALL).items
     return visit.page("tokens.html", table=Table("tokens", _TOKEN_COLUMNS, listed, visit.here), issued=issued)
@@ -83,7 +52,8 @@ def tokens(visit: Administering) -> Response:
 def create_token(visit: Administering) -> Response:
     def act() -> Response:
         new = from_form(NewToken, visit.viewer.form)
-        return _tokens(visit, token_actions.issue_token(visit.session, visit.project, new))
+        seed = secret_seed(visit.viewer.token, visit.viewer.form)
+        return _tokens(visit, token_actions.issue_token(visit.session, visit.project, new, seed))
 
     return visit.attempt(act, _tokens, f"{visit.root}/tokens")
 
@@ -108,7 +78,8 @@ def webhooks(visit: Administering) -> Response:
 def add_webhook(visit: Administering) -> Response:
     def act() -> Response:
         new = from_form(NewWebhook, visit.viewer.form)
-        return _webhooks(visit, webhook_actions.add_webhook(visit.session, visit.access, new))
+        seed = secret_seed(visit.viewer.token, visit.viewer.form)
+        return _webhooks(visit, webhook_actions.add_webhook(visit.session, visit.access, new, seed))
 
     return visit.attempt(act, _webhooks, f"{visit.root}/webhooks")
 
@@ -121,8 +92,11 @@ def ping_webhook(visit: Administering, webhook_id: RowId) -> Response:
 
 @router.post("/webhooks/{webhook_id}/remove")
 def remove_webhook(visit: Administering, webhook_id: RowId) -> Response:
-    webhook_actions.remove_webhook(visit.session, visit.access, webhook_id)
-    return see_other(f"{visit.root}/webhooks")
+    def act() -> None:
+        with contextlib.suppress(NotFound):
+            webhook_actions.remove_webhook(visit.session, visit.access, webhook_id)
+
+    return visit.attempt(act, _webhooks, f"{visit.root}/webhooks")
 
 
 @router.get("/settings")
@@ -135,8 +109,15 @@ def change_settings(visit: Administering) -> Response:
     form, path = visit.viewer.form, f"{visit.root}/settings"
 
     def act() -> None:
-        url = form.get("repository_url", "").strip() or None
-        change = from_form(ProjectChange, form, public="public" in form, repository_url=url)
-        decisions.change_project(visit.session, visit.project, change)
+        visit.session.refresh(project := visit.project)
+        stored = {
+            "default_branch": project.default_branch,
+            "repository_url": project.repository_url or "",
+            "public": "true" if project.public else "",
+        }
+        typed = {name: form.get(name, "").strip() for name in stored}
+        values = {name: text or None for name, text in typed.items()} | {"public": bool(typed["public"])}
+        change = {name: values[name] for name in stored if edited(form, name, typed[name], stored[name])}
+        decisions.change_project(visit.session, project, from_form(ProjectChange, {}, **change))
 
     return visit.attempt(act, settings, path)

@@ -1,6 +1,7 @@
 """Who is looking at a page. A route states the right that it needs by the annotation of its `visit`."""
 
 import contextlib
+import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from http import HTTPStatus
@@ -12,7 +13,9 @@ from stridewatch.errors import InputError
 from stridewatch_dashboards.views.address import Address
 from stridewatch_dashboards.views.tables import Table
 from stridewatch_dashboards.web import cookies
+from stridewatch_dashboards.web.forms import Stale, without_stale
 from stridewatch_dashboards.web.responses import address_of, csv_file, html_page, see_other
+from stridewatch_service.database.locks import Lock, hold
 from stridewatch_service.errors import NotFound, Problem, Unauthenticated
 from stridewatch_service.projects.models import Project
 from stridewatch_service.tokens.access import Access, Right, authenticate, authorize
@@ -99,6 +102,7 @@ class Visit:
             may_administer=self.access.may(Right.ADMINISTER),
             form=self.viewer.form if self.refusal else {},
             refusal=self.refusal,
+            nonce=secrets.token_urlsafe(32),
             **context,
         )
 
@@ -107,12 +111,14 @@ class Visit:
 
         If it is refused, show that page with the cause and what was typed.
         """
+        hold(self.session, Lock.FORMS, self.project.id)  # so that a second click sees what the first one did
         try:
             with self.session.begin_nested():
                 return done if isinstance(done := action(), Response) else see_other(path)
         except (InputError, Problem) as error:
             status, detail, _ = explain(error)
-            response = show(replace(self, here=Address(path), refusal=detail))
+            form = without_stale(self.viewer.form) if isinstance(error, Stale) else self.viewer.form
+            response = show(replace(self, viewer=replace(self.viewer, form=form), here=Address(path), refusal=detail))
             response.status_code = status
             return response
 

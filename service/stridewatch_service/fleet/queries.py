@@ -102,10 +102,14 @@ def list_runners(session: Session, project: Project, paging: Paging) -> Page[Run
     return page_of(session, select(RunnerRow).where(RunnerRow.project_id == project.id), RunnerRow.id, paging, view)
 
 
+def online_cards(session: Session, project_id: int) -> list[Card]:
+    cards = session.scalars(select(RunnerRow.card).where(RunnerRow.project_id == project_id, _IS_ONLINE))
+    return [Card.model_validate(card) for card in cards]
+
+
 def runner_fits(session: Session, project_id: int, needs: Needs) -> bool:
     """Whether a runner that is online could take such a job."""
-    cards = session.scalars(select(RunnerRow.card).where(RunnerRow.project_id == project_id, _IS_ONLINE))
-    return any(needs.fit(Card.model_validate(card)) for card in cards)
+    return any(map(needs.fit, online_cards(session, project_id)))
 
 
 def list_triggers(session: Session, project: Project, paging: Paging) -> Page[TriggerInfo]:

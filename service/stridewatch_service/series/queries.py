@@ -66,6 +66,11 @@ def load_cases(session: Session, series_ids: Iterable[int]) -> list[Case]:
     return [info.case for info in _infos(session.execute(query))]
 
 
+def cases_by_id(session: Session, project: Project, case_ids: Sequence[str]) -> list[Case]:
+    query = _COLUMNS.join(Stream).where(Stream.project_id == project.id, Series.case_id.in_(case_ids))
+    return list({info.case.id: info.case for info in _infos(session.execute(query))}.values())
+
+
 def get_series(session: Session, project: Project, series_id: int) -> SeriesInfo:
     query = _COLUMNS.join(Stream).where(Stream.project_id == project.id, Series.id == series_id)
     for info in _infos(session.execute(query)):

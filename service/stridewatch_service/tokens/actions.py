@@ -1,3 +1,4 @@
+import base64
 import hashlib
 import secrets
 
@@ -7,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from stridewatch.schema.project import IssuedToken, NewToken, TokenInfo
 from stridewatch_service.database.locks import Lock, hold
+from stridewatch_service.errors import Conflict
 from stridewatch_service.projects.models import Project
 from stridewatch_service.projects.queries import get_in_project
 from stridewatch_service.tokens.models import Token
@@ -17,15 +19,20 @@ def digest_of(secret: str) -> bytes:
     return hashlib.sha256(secret.encode(errors="replace")).digest()
 
 
-def new_secret() -> str:
-    return f"sw_{secrets.token_urlsafe(32)}"
+def new_secret(seed: bytes | None = None) -> str:
+    return f"sw_{base64.urlsafe_b64encode(seed or secrets.token_bytes(32)).decode().rstrip('=')}"
 
 
-def issue_token(session: Session, project: Project, new: NewToken) -> IssuedToken:
-    secret = new_secret()
-    token = Token(project_id=project.id, name=new.name, role=new.role, digest=digest_of(secret))
-    session.add(token)
-    session.flush()
+def issue_token(session: Session, project: Project, new: NewToken, seed: bytes | None = None) -> IssuedToken:
+    """A `seed` that was given before gives the same token again."""
+    secret = new_secret(seed)
+    token = session.scalar(select(Token).where(Token.digest == digest_of(secret)))
+    if token is None:
+        token = Token(project_id=project.id, name=new.name, role=new.role, digest=digest_of(secret))
+        session.add(token)
+        session.flush()
+    elif token.revoked_at or token.project_id != project.id:
+        raise Conflict("this form has been used already; send it again for a new token")
     return IssuedToken(**TokenInfo.model_validate(token).model_dump(), token=secret)
 
 

@@ -26,20 +26,25 @@ from stridewatch_service.webhooks.slack import slack_body
 _MOST_WEBHOOKS = 20
 
 
-def add_webhook(session: Session, access: Access, new: NewWebhook) -> IssuedWebhook:
-    """The caller checks that `access` may administer the project."""
+def add_webhook(session: Session, access: Access, new: NewWebhook, seed: bytes | None = None) -> IssuedWebhook:
+    """The caller checks that `access` may administer the project. A `seed` given before gives the same one again."""
     check_target(new.url, service_settings().webhook_allowed_networks)
-    others = _webhooks_of(session, access.project.id)
+    others, secret = _webhooks_of(session, access.project.id), new_secret(seed)
     if same := next((other for other in others if other.url == new.url), None):
+        if same.secret == secret:
+            return _issued(session, same)
         raise Conflict(f"webhook {same.id} already sends to this URL; remove it first for a new secret")
     if len(others) >= _MOST_WEBHOOKS:
         raise Conflict(f"a project can have {_MOST_WEBHOOKS} webhooks; remove one first")
-    webhook = Webhook(
-        project_id=access.project.id, kind=new.kind, url=new.url, secret=new_secret(), created_by=access.actor
-    )
+    webhook = Webhook(project_id=access.project.id, kind=new.kind, url=new.url, secret=secret, created_by=access.actor)
     session.add(webhook)
     session.flush()
-    return IssuedWebhook(**dict(webhook_info(session, webhook)), secret=webhook.secret if new.kind == "json" else None)
+    return _issued(session, webhook)
+
+
+def _issued(session: Session, webhook: Webhook) -> IssuedWebhook:
+    secret = webhook.secret if webhook.kind == "json" else None
+    return IssuedWebhook(**dict(webhook_info(session, webhook)), secret=secret)
 
 
 def remove_webhook(session: Session, access: Access, webhook_id: int) -> None:

@@ -7,8 +7,8 @@ import secrets
 _PREFIX = "whsec_"
 
 
-def new_secret() -> str:
-    return _PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
+def new_secret(seed: bytes | None = None) -> str:
+    return _PREFIX + base64.b64encode(seed or secrets.token_bytes(32)).decode()
 
 
 def signed_headers(secret: str, message_id: str, timestamp: int, body: bytes) -> dict[str, str]:

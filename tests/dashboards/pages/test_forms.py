@@ -88,7 +88,13 @@ def test_rules_are_added_and_removed(project, visit):
 
 def test_a_refused_form_names_the_field_and_keeps_what_was_typed(project, visit):
     visitor = visit(project)
-    for field, typed in (("threshold", "0.5"), ("threshold", "nan"), ("expires", "soon"), ("pattern", "'")):
+    for field, typed in (
+        ("threshold", "0.5"),
+        ("threshold", "nan"),
+        ("expires", "soon"),
+        ("expires", "2020-01-01"),
+        ("pattern", "'"),
+    ):
         answer = visitor.submit("rules", **{"pattern": "*", "threshold": "2", "reason": "Keep me.", field: typed})
         page = Document(answer.text)
         assert answer.status_code == 422
@@ -124,3 +130,33 @@ def test_project_settings(project, visit):
     assert (stored["default_branch"], stored["repository_url"]) == ("trunk", REPOSITORY)
     visitor.submit("settings", default_branch="trunk")
     visit(project, None).read("", 401)
+
+
+def test_a_rule_shows_the_cases_that_it_matches_by_name(project, visit):
+    project.post(builders.run([builders.result(op="add", n=1), builders.result(op="add", n=2), builders.result()]))
+    visitor, series = visit(project), next(project.client.series("n=2"))
+
+    def added(pattern):
+        return visitor.read(visitor.submit("rules", pattern=pattern, mute="true").headers["location"]).text
+
+    assert "add matches 2 cases Case add [triton] (n 1) add [triton] (n 2) " in added("add")
+    assert "ad matches no case" in added("ad")
+    assert "matches 1 case Case add [triton] (n 2)" in visitor.read("rules", pattern=f"id={series.case.id}").text
+    added(f"id={series.case.id}")
+    assert "add [triton] (n 2)" in visitor.read("rules").text
+
+
+def test_a_job_that_no_runner_can_claim_says_why(project, visit):
+    visitor, job = visit(project), queue(project.client, model="H100", labels=["fast"])
+    steps = [
+        ("No runner is online", {"repos": [REPOSITORY]}),
+        ("No online runner allows git.example/acme/kernels", {"model": "NVIDIA A10"}),
+        ("It needs H100, and the runners that allow its repository have NVIDIA A10", {}),
+        ("all of its labels: fast", {"labels": ["fast"]}),
+    ]
+    for reason, card in steps:
+        assert all(reason in visitor.read(path).text for path in ("jobs", f"jobs/{job.id}"))
+        runner = StandIn(project.client, **card)
+        presence = {"card": runner.card.model_dump(), "state": "idle"}
+        project.http.put(f"/runners/{runner.id}", json=presence).raise_for_status()
+    assert not [reason for reason, _ in steps if reason in visitor.read(f"jobs/{job.id}").text]
