@@ -9,7 +9,7 @@ from stridewatch.schema.alerts import Triage, TriageMany
 from stridewatch.schema.verdict import Kind
 from stridewatch_dashboards.figures.history import ShownRun, history_chart
 from stridewatch_dashboards.views.tables import Column, Table
-from stridewatch_dashboards.web.forms import from_form
+from stridewatch_dashboards.web.forms import edited, from_form
 from stridewatch_dashboards.web.visits import Reading, Visit, Writing
 from stridewatch_service.alerts.listings import count_by_state, search_alerts
 from stridewatch_service.alerts.models import Alert, AlertCaseRow
@@ -62,7 +62,7 @@ def triage_many(visit: Writing) -> Response:
             raise InputError("tick the alerts to triage, or choose all on the page")
         wanted = from_form(TriageMany, form, alerts=ids)
         chosen = [get_alert(visit.session, visit.project, alert_id) for alert_id in dict.fromkeys(wanted.alerts)]
-        decisions.triage(visit.session, visit.access, chosen, wanted)
+        _triage(visit, chosen, wanted)
 
     return visit.attempt(act, alerts, f"{visit.root}/alerts")
 
@@ -92,9 +92,20 @@ def show_alert(visit: Visit, alert_id: int) -> Response:
 
 @router.post("/{alert_id}/events")
 def triage(visit: Writing, alert_id: RowId) -> Response:
-    found, path = get_alert(visit.session, visit.project, alert_id), f"{visit.root}/alerts/{alert_id}"
-
     def act() -> None:
-        decisions.triage(visit.session, visit.access, [found], from_form(Triage, visit.viewer.form))
+        _triage(visit, [get_alert(visit.session, visit.project, alert_id)], from_form(Triage, visit.viewer.form))
 
-    return visit.attempt(act, lambda again: show_alert(again, alert_id), path)
+    return visit.attempt(act, lambda again: show_alert(again, alert_id), f"{visit.root}/alerts/{alert_id}")
+
+
+def _triage(visit: Visit, chosen: list[Alert], wanted: Triage) -> None:
+    """One that has reached the wanted state since the page was loaded, as at a second click, is left alone."""
+    form, state = visit.viewer.form, wanted.state
+    due = [
+        alert
+        for alert in chosen
+        if state is None
+        or form.get(f"was_state_{alert.id}", alert.state) == alert.state
+        or edited(form, f"state_{alert.id}", state, alert.state, f"alert {alert.id}")
+    ]
+    decisions.triage(visit.session, visit.access, due, wanted)

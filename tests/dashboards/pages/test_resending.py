@@ -62,3 +62,15 @@ def test_stale_settings_keep_a_later_change_or_are_refused(project, visit):
     assert stored() == ("trunk", True, "https://forge.invalid/k")
     assert [field["name"] for field in page.find("input") if "checked" in field] == ["public"]
     assert hidden(page)["was_default_branch"] == "trunk"
+
+
+def test_stale_triage_of_one_alert_or_many_undoes_no_later_decision(own_regressed, visit):
+    client = own_regressed.project.client
+    visitor, alert = visit(own_regressed.project), next(client.alerts()).id
+    stale = {page: hidden(visitor.read(page)) for page in ("alerts", f"alerts/{alert}")}
+    double_click(visitor, f"alerts/{alert}", f"alerts/{alert}/events", state="false_alarm", note="Noise.")
+    for page, fields in stale.items():
+        refused = visitor.post(f"{page}/events", data=fields | {"state": "acknowledged", "chosen": str(alert)})
+        assert (refused.status_code, "became 'false_alarm'" in Document(refused.text).text) == (409, True)
+    detail = client.alert(alert)
+    assert (detail.state, [event.note for event in detail.events].count("Noise.")) == ("false_alarm", 1)
