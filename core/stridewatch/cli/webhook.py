@@ -21,12 +21,13 @@ _PING_TIMEOUT = 30
 def add(
     target: Annotated[str, typer.Argument(help="The URL to post to, or - to read it from standard input.")],
     slack: Annotated[bool, typer.Option("--slack", help="The URL is a Slack incoming webhook.")] = False,
+    name: Annotated[str | None, typer.Option(help="What lists call it, since they never show the URL.")] = None,
     project: ProjectOption = None,
     url: UrlOption = None,
 ) -> None:
     """Send new and fixed alerts to a URL. Prints the signing secret, this once."""
     target = sys.stdin.readline().strip() if target == "-" else target
-    new = from_flags(NewWebhook, url=target, kind="slack" if slack else "json")
+    new = from_flags(NewWebhook, url=target, kind="slack" if slack else "json", name=name)
     with Client(url, project=project) as client:
         issued = client.add_webhook(new)
     print(f"Webhook {issued.id}, to {issued.host}. `stridewatch webhook ping {issued.id}` tries it.", file=sys.stderr)
@@ -37,7 +38,7 @@ def add(
 
 def _cells(hook: WebhookInfo) -> tuple[object, ...]:
     delivered = hook.delivered_at and f"{hook.delivered_at:%Y-%m-%d %H:%M}"
-    return hook.id, hook.kind, hook.host, delivered, hook.pending, hook.dropped, hook.error
+    return hook.id, hook.name, hook.kind, hook.host, delivered, hook.pending, hook.dropped, hook.error
 
 
 @command.command("list")
@@ -46,7 +47,7 @@ def list_webhooks(as_json: JsonOption = False, project: ProjectOption = None, ur
     with Client(url, project=project) as client:
         print_list(
             client.webhooks(),
-            ("id", "kind", "host", "last delivered", "pending", "dropped", "error"),
+            ("id", "name", "kind", "host", "last delivered", "pending", "dropped", "error"),
             _cells,
             as_json=as_json,
             empty="No webhooks. `stridewatch webhook add URL` makes one.",

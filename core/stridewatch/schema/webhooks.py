@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from stridewatch.schema.alerts import AlertInfo
-from stridewatch.schema.base import Reply, Request
+from stridewatch.schema.base import Label, Reply, Request
 from stridewatch.schema.project import WebUrl
 
 WebhookKind = Literal["json", "slack"]
@@ -16,10 +16,12 @@ Event = Literal["alert.opened", "alert.fixed", "ping"]
 class NewWebhook(Request):
     url: WebUrl = Field(repr=False, description="Never shown again, since it may hold a credential, as Slack's does.")
     kind: WebhookKind = "json"
+    name: Label | None = Field(None, description="Tells it from others on its host, such as `#kernels`.")
 
 
 class WebhookInfo(Reply):
     id: int
+    name: str | None = None
     kind: WebhookKind
     host: str = Field(description="All that is shown of the URL.")
     created_by: str

@@ -29,8 +29,11 @@ _TOKEN_COLUMNS: list[Column[TokenInfo]] = [
     Column("revoked_at", "Revoked", lambda token: token.revoked_at),
 ]
 _WEBHOOK_COLUMNS: list[Column[WebhookInfo]] = [
+    Column("name", "Webhook", lambda hook: hook.name),
     Column("host", "Host", lambda hook: hook.host),
     Column("kind", "Kind", lambda hook: hook.kind),
+    Column("created_at", "Added", lambda hook: hook.created_at),
+    Column("id", "", lambda hook: hook.id),
     Column("delivered_at", "Last delivered", lambda hook: hook.delivered_at),
     Column("error", "Last error", lambda hook: hook.error),
     Column("pending", "Waiting", lambda hook: hook.pending, numeric=True),

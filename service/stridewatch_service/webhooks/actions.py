@@ -36,7 +36,9 @@ def add_webhook(session: Session, access: Access, new: NewWebhook, seed: bytes |
         raise Conflict(f"webhook {same.id} already sends to this URL; remove it first for a new secret")
     if len(others) >= _MOST_WEBHOOKS:
         raise Conflict(f"a project can have {_MOST_WEBHOOKS} webhooks; remove one first")
-    webhook = Webhook(project_id=access.project.id, kind=new.kind, url=new.url, secret=secret, created_by=access.actor)
+    webhook = Webhook(
+        project_id=access.project.id, name=new.name, kind=new.kind, url=new.url, secret=secret, created_by=access.actor
+    )
     session.add(webhook)
     session.flush()
     return _issued(session, webhook)

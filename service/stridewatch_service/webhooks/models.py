@@ -13,6 +13,7 @@ class Webhook(Base):
 
     id: Mapped[Key]
     project_id: Mapped[int] = mapped_column(ForeignKey("projects.id"), index=True)
+    name: Mapped[str | None]
     kind: Mapped[str]
     url: Mapped[str]
     secret: Mapped[str]

@@ -160,3 +160,12 @@ def test_a_job_that_no_runner_can_claim_says_why(project, visit):
         presence = {"card": runner.card.model_dump(), "state": "idle"}
         project.http.put(f"/runners/{runner.id}", json=presence).raise_for_status()
     assert not [reason for reason, _ in steps if reason in visitor.read(f"jobs/{job.id}").text]
+
+
+def test_two_webhooks_on_one_host_are_told_apart(project, visit):
+    visitor = visit(project)
+    for channel in ("kernels", "releases"):
+        visitor.submit("webhooks", url=f"https://hooks.invalid/{channel}", kind="slack", name=f"#{channel}")
+    text, hooks = visitor.read("webhooks").text, list(project.client.webhooks())
+    assert [hook.name for hook in hooks] == ["#releases", "#kernels"]
+    assert all(f"{hook.id} {hook.name} hooks.invalid slack just now by admin" in text for hook in hooks)
