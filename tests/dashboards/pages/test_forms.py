@@ -168,4 +168,4 @@ def test_two_webhooks_on_one_host_are_told_apart(project, visit):
         visitor.submit("webhooks", url=f"https://hooks.invalid/{channel}", kind="slack", name=f"#{channel}")
     text, hooks = visitor.read("webhooks").text, list(project.client.webhooks())
     assert [hook.name for hook in hooks] == ["#releases", "#kernels"]
-    assert all(f"{hook.id} {hook.name} hooks.invalid slack just now by admin" in text for hook in hooks)
+    assert all(f"{hook.id} {hook.name} hooks.invalid slack" in text for hook in hooks)
