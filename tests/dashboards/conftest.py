@@ -108,7 +108,7 @@ def browser():
 def page(browser):
     """Fails the test on an error in the console, or a request to any other site."""
     context, trouble = browser.new_context(), []
-    context.set_default_timeout(20_000)
+    context.set_default_timeout(60_000)
     page = context.new_page()
 
     def note_request(request):

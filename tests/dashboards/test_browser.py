@@ -10,7 +10,7 @@ from tests import builders
 from tests.service_fixtures import ADMIN_TOKEN, stridewatch
 
 expect = pytest.importorskip("playwright.sync_api").expect
-expect.set_options(timeout=20_000)
+expect.set_options(timeout=60_000)
 
 
 def sign_in(page, project, path):

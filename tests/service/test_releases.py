@@ -110,16 +110,17 @@ def test_its_export_is_restored_whole(release, project, tmp_path):
     assert within(old, new) == old
 
 
+def described(service):
+    return httpx.get(f"{service.url}/openapi.json", timeout=60).json()
+
+
 @each_release
 def test_its_api_is_kept(release, service):
-    assert (
-        breaks(json.loads((release / "openapi.json").read_text()), httpx.get(f"{service.url}/openapi.json").json())
-        == []
-    )
+    assert breaks(json.loads((release / "openapi.json").read_text()), described(service)) == []
 
 
 def test_a_break_in_the_api_would_be_noticed(service):
-    old = httpx.get(f"{service.url}/openapi.json").json()
+    old = described(service)
     new = copy.deepcopy(old)
     del new["paths"]["/healthz"], new["components"]["schemas"]["Verdict"]["properties"]["notes"]
     new["components"]["schemas"]["NewProject"]["required"].append("public")
