@@ -14,8 +14,11 @@ with patch.dict(os.environ, _ENVIRONMENT):
     pytest.importorskip("triton")
     from triton.runtime import interpreter
 
-    import stridewatch_kernels.permute_first.kernel  # noqa: F401
-    from stridewatch_kernels.operators.index_add.entry import _steps
+    import stridewatch_kernels.permute_first.kernel
+    from tests.kernels.support import forget_plans
+
+    for name in stridewatch_kernels.__all__:
+        getattr(stridewatch_kernels, name)
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -43,9 +46,9 @@ def _interpret_without_a_gpu():
 def inverting(monkeypatch):
     """Have index_add treat small problems as it does large ones, which the interpreter would take too long over."""
     monkeypatch.setattr("stridewatch_kernels.operators.index_add.plan.SMALL", 0)
-    _steps.cache_clear()
+    forget_plans()
     yield
-    _steps.cache_clear()
+    forget_plans()
 
 
 @pytest.fixture(params=["as planned", "inverting"])

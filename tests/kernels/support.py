@@ -11,9 +11,18 @@ import pytest
 import torch
 
 import stridewatch_kernels as kernels
+from stridewatch_kernels.shared.plans.card import H100, Card
 from stridewatch_kernels.shared.plans.geometry import Operand
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+# By compute capability: an A100, an A10, an L4, an H100 and an RTX 5090.
+CARDS = {
+    80: Card(108, 2048, 163 * 1024, 40 * 2**20),
+    86: Card(72, 1536, 99 * 1024, 6 * 2**20),
+    89: Card(58, 1536, 99 * 1024, 48 * 2**20),
+    90: H100,
+    120: Card(170, 1536, 99 * 1024, 96 * 2**20),
+}
 REFUSALS = (RuntimeError, IndexError, TypeError)
 
 
@@ -51,6 +60,12 @@ def python(*arguments):
     done = subprocess.run(command, cwd=Path(__file__).parents[2], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
     return done.stdout
+
+
+def forget_plans():
+    modules = [module for name, module in sys.modules.items() if name.startswith("stridewatch_kernels.")]
+    for value in (value for module in modules for value in vars(module).values() if hasattr(value, "cache_clear")):
+        value.cache_clear()
 
 
 def assert_taken(call):

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, is_dataclass
+from functools import cache
 from typing import Any
 
 import torch
 import triton
 import triton.language as tl
+
+from stridewatch_kernels.shared.plans.card import H100, Card
 
 _RUNTIME = triton.knobs.runtime
 _WORDS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
@@ -24,6 +27,16 @@ def require_runnable(device: torch.device) -> None:
             f"stridewatch_kernels needs CUDA tensors, and got one on {device}; "
             "to check results on the CPU, set TRITON_INTERPRET=1 before Triton is imported"
         )
+
+
+@cache
+def card_of(device: torch.device) -> Card:
+    """On a CPU, the interpreter follows the plans of an H100."""
+    if device.type != "cuda":
+        return H100
+    gpu = torch.cuda.get_device_properties(device)
+    shared = gpu.shared_memory_per_block_optin
+    return Card(gpu.multi_processor_count, gpu.max_threads_per_multi_processor, shared, gpu.L2_cache_size)
 
 
 @dataclass(frozen=True)

@@ -4,17 +4,22 @@ import json
 
 import pytest
 
-from tests.kernels.support import (
-    python,
-)
+from tests.kernels.support import CARDS, python
+
+ALIGNED = ["transpose", "three channels", "mul", "select rows", "add rows", "add transposed"]
 
 
 @pytest.fixture(scope="module")
-def built():
-    return json.loads(python("-m", "tests.kernels.sm90", "2"))
+def built_for():
+    return json.loads(python("-m", "tests.kernels.compile_only"))
 
 
-@pytest.mark.parametrize("case", ["transpose", "three channels", "mul", "select rows", "add rows", "add transposed"])
+@pytest.fixture(scope="module")
+def built(built_for):
+    return built_for["90"]
+
+
+@pytest.mark.parametrize("case", ALIGNED)
 def test_aligned_cases_move_16_bytes_at_a_time(built, case):
     kernel = built[case][-1]
     assert 16 in kernel["loads"]
@@ -34,3 +39,9 @@ def test_adding_to_columns_stays_in_registers(built):
 
 def test_nothing_spills(built):
     assert not {case for case, launches in built.items() for kernel in launches if kernel["spilled"] > 64}
+
+
+@pytest.mark.parametrize("architecture", CARDS)
+def test_plans_fit_the_cards_shared_memory(built_for, architecture):
+    most = max(kernel["shared"] for launches in built_for[str(architecture)].values() for kernel in launches)
+    assert CARDS[architecture].shared_bytes / 2 < most <= CARDS[architecture].shared_bytes

@@ -5,6 +5,7 @@ import torch
 
 import stridewatch_kernels as kernels
 from stridewatch_kernels.operators.index_add.plan import Addition, plan_add
+from stridewatch_kernels.shared.plans.card import H100
 from stridewatch_kernels.shared.plans.geometry import Operand
 from tests.kernels.problems import OPERATORS, reference_index_add
 from tests.kernels.support import DEVICE, assert_refused, assert_taken, at, contiguous, counting, ones, whole_numbers
@@ -75,7 +76,7 @@ def test_small_addends_are_not_lost(dtype, small, dim):
 
 def test_a_transposed_source_is_read_along_its_lines():
     whole, source = contiguous((4096, 4096), 4), Operand((1, 2048), 4)
-    plan = plan_add(Addition((4096, 4096), 0, 2048, whole, whole, source, Operand((1,), 8), in_place=False))
+    plan = plan_add(Addition((4096, 4096), 0, 2048, whole, whole, source, Operand((1,), 8), H100, in_place=False))
     assert not plan.copy
     assert plan.by_source.gather.tiling.operands[4].vector == 4
 

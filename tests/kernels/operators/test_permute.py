@@ -3,6 +3,7 @@ import torch
 
 import stridewatch_kernels as kernels
 from stridewatch_kernels.operators.permute.plan import Packing, plan_copy
+from stridewatch_kernels.shared.plans.card import H100
 from stridewatch_kernels.shared.plans.geometry import Operand
 from tests.kernels.support import DEVICE, assert_refused, assert_taken, contiguous, ones
 
@@ -50,7 +51,7 @@ def test_awkward_permutations(shape, dims, dtype):
 
 
 def transpose(rows, cols, size):
-    return plan_copy((cols, rows), contiguous((cols, rows), size), Operand((1, cols), size))
+    return plan_copy((cols, rows), contiguous((cols, rows), size), Operand((1, cols), size), H100)
 
 
 def test_a_transpose_coalesces_both_ways():

@@ -8,6 +8,7 @@ import pytest
 from stridewatch_kernels.operators.index_add.plan import Addition, plan_add
 from stridewatch_kernels.operators.index_select.plan import plan_select
 from stridewatch_kernels.operators.permute.plan import Packing, plan_copy
+from stridewatch_kernels.shared.plans.card import H100
 from stridewatch_kernels.shared.plans.geometry import Operand
 from tests.kernels.problems import shape_of, strides_of
 from tests.kernels.support import contiguous
@@ -42,7 +43,7 @@ def test_claimed_vectors_are_aligned_and_contiguous(seed):
     rng = random.Random(seed)
     shape, size = shape_of(rng, 300_000), rng.choice([1, 2, 4, 8])
     out, x, dim = drawn(rng, shape, size, writable=True), drawn(rng, shape, size), rng.randrange(len(shape))
-    copy = plan_copy(shape, contiguous(shape, size), x)
+    copy = plan_copy(shape, contiguous(shape, size), x, H100)
     if isinstance(copy, Packing):
         assert copy.read.vector == 1 or x.aligned
         for side in (copy.read, copy.write):
@@ -52,8 +53,8 @@ def test_claimed_vectors_are_aligned_and_contiguous(seed):
     else:
         assert_vectors_are_safe(copy, [contiguous(shape, size), x])
     index, source = Operand((1,), 8), drawn(rng, shape, size)
-    assert_vectors_are_safe(plan_select(shape, dim, shape[dim], out, x, index)[1].gather.tiling, [out, x])
-    add = plan_add(Addition(tuple(shape), dim, shape[dim], out, x, source, index, in_place=False))
+    assert_vectors_are_safe(plan_select(shape, dim, shape[dim], out, x, index, H100)[1].gather.tiling, [out, x])
+    add = plan_add(Addition(tuple(shape), dim, shape[dim], out, x, source, index, H100, in_place=False))
     for step in filter(None, [add.atomically, add.by_target, add.by_source, add.untouched]):
         written = contiguous(shape, 4) if add.widened else out
         assert_vectors_are_safe(step.gather.tiling, [written, source] + [x] * (not add.copy and not add.widened))

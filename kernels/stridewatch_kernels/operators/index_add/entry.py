@@ -17,7 +17,7 @@ from stridewatch_kernels.operators.permute.entry import copy_into
 from stridewatch_kernels.shared import arguments, bounds
 from stridewatch_kernels.shared.arguments import CACHED_PLANS, Signature, signature
 from stridewatch_kernels.shared.device.numbers import ARITHMETIC, scalar_bits
-from stridewatch_kernels.shared.launch import Launch
+from stridewatch_kernels.shared.launch import Launch, card_of
 from stridewatch_kernels.shared.plans.geometry import INT32_ROOM
 
 
@@ -131,7 +131,7 @@ def _steps(out: Signature, x: Signature, dim: int, index: Signature, source: Sig
     def bind(kernel: Any, step: object) -> Launch | None:
         return None if step is None else Launch(kernel, step, x.device)
 
-    operands = out.operand(), x.operand(), source.operand(), index.operand()
+    operands = out.operand(), x.operand(), source.operand(), index.operand(), card_of(x.device)
     plan = plan_add(Addition(tuple(x.shape), dim, source.shape[dim], *operands, in_place, x.dtype == torch.bool))
     return _Steps(
         plan.copy,

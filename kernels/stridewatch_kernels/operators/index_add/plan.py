@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from math import prod
 
 from stridewatch_kernels.operators.index_add.inversion_plan import Inversion, Tables, lay_out, plan_inversion
+from stridewatch_kernels.shared.plans.card import Card
 from stridewatch_kernels.shared.plans.geometry import (
     INT32_ROOM,
     SECTOR_BYTES,
@@ -14,7 +15,6 @@ from stridewatch_kernels.shared.plans.geometry import (
     extent,
 )
 from stridewatch_kernels.shared.plans.indexed import (
-    RESIDENT_BYTES,
     Gather,
     GatherPlan,
     Problem,
@@ -40,6 +40,7 @@ class Addition:
     x: Operand
     source: Operand
     index: Operand
+    card: Card
     in_place: bool
     boolean: bool = False
 
@@ -100,7 +101,7 @@ def plan_add(call: Addition) -> AddPlan:
         assert plan.inversion is not None
         return replace(plan, untouched=Merge(gather(task, slab_cut(task, [2], 4096)), plan.inversion.tables))
     # With the input across the source's lines, one pass would have to hold a sector's worth of those in L1.
-    too_long = not x_along and bool(task.order(2)) and task.operands[1].slices * SECTOR_BYTES > RESIDENT_BYTES
+    too_long = not x_along and bool(task.order(2)) and call.sources * SECTOR_BYTES > call.card.resident_bytes
     if source_along and (too_long or not out_along):
         return replace(plan_add(replace(call, x=call.out, in_place=True)), copy=True)
     return _by_target(call, task)
@@ -128,7 +129,7 @@ def _finish(call: Addition, tiles: Gather, tables: Tables) -> tuple[Inversion, M
 def _by_target(call: Addition, task: Problem) -> AddPlan:
     group, bucket = 1, 0
     if task.along_index(0) and task.along_index(1):
-        tiles = _by_element(task)
+        tiles = _by_element(task, call.card)
         vector, block = tiles.tiling.operands[-1].vector, tiles.tiling.cols.block
         if block > vector and call.sources * vector < INT32_ROOM:
             group, bucket = vector, block
@@ -140,7 +141,7 @@ def _by_target(call: Addition, task: Problem) -> AddPlan:
     return AddPlan(inversion=inversion, by_target=merge)
 
 
-def _by_element(task: Problem) -> Gather:
+def _by_element(task: Problem, card: Card) -> Gather:
     """For an index that picks single elements. A program keeps a line or two of the source in its L1 cache.
 
     The longer the lines, the more warps a program has, so that fewer programs share a multiprocessor's cache.
@@ -148,12 +149,12 @@ def _by_element(task: Problem) -> Gather:
     along, others = task.lines(2)
     if task.order(2) and not task.along_index(2):
         return gather(task, Cut(others, along, min(SECTOR_BYTES // task.itemsize, 16), 1024, 8, "cols").fitted())
-    lines = 2 if 2 * task.line_bytes <= RESIDENT_BYTES else 1
+    lines = 2 if 2 * task.line_bytes <= card.resident_bytes else 1
     held = lines * task.line_bytes
     warps = min(max(ceil_pow2(held // 1024), 4), 32)
-    length = warps * WARP * (8 if 2 * held > RESIDENT_BYTES and task.itemsize < 8 else 4)
+    length = warps * WARP * (8 if 2 * held > card.resident_bytes and task.itemsize < 8 else 4)
     cut = Cut(others, along, lines, length, warps, "cols", policies=("", "", "evict_first")).fitted()
-    return gather(task, cut, strip=extent(others) >= 128 * cut.block_rows and held <= 2 * RESIDENT_BYTES)
+    return gather(task, cut, strip=extent(others) >= card.wave * cut.block_rows and held <= 2 * card.resident_bytes)
 
 
 def _by_source(call: Addition) -> AddPlan:

@@ -11,7 +11,7 @@ from stridewatch_kernels.operators.index_select.kernel import select, shorten
 from stridewatch_kernels.operators.index_select.plan import plan_select
 from stridewatch_kernels.shared import arguments, bounds
 from stridewatch_kernels.shared.arguments import CACHED_PLANS, Signature, halved, signature
-from stridewatch_kernels.shared.launch import Launch
+from stridewatch_kernels.shared.launch import Launch, card_of
 
 
 class _Steps(NamedTuple):
@@ -57,7 +57,8 @@ def _prepare(x: Signature, dim: int, index: Signature) -> tuple[tuple[int, ...],
 
 @lru_cache(CACHED_PLANS)
 def _steps(out: Signature, x: Signature, dim: int, index: Signature) -> _Steps:
-    shortening, selection = plan_select(out.shape, dim, x.shape[dim], out.operand(), x.operand(), index.operand())
+    operands = out.operand(), x.operand(), index.operand()
+    shortening, selection = plan_select(out.shape, dim, x.shape[dim], *operands, card_of(x.device))
     first = None if shortening is None else Launch(shorten, shortening, x.device)
     return _Steps(first, Launch(select, selection, x.device, raw=(0, 1)))
 

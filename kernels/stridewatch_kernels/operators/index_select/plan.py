@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import gcd, prod
 
+from stridewatch_kernels.shared.plans.card import Card
 from stridewatch_kernels.shared.plans.geometry import (
     INT32_ROOM,
     SECTOR_BYTES,
@@ -15,7 +16,6 @@ from stridewatch_kernels.shared.plans.geometry import (
     floor_pow2,
 )
 from stridewatch_kernels.shared.plans.indexed import (
-    RESIDENT_BYTES,
     GatherPlan,
     Problem,
     gather,
@@ -50,7 +50,7 @@ class Shortening:
 
 
 def plan_select(
-    shape: Sequence[int], dim: int, slices: int, out: Operand, x: Operand, index: Operand
+    shape: Sequence[int], dim: int, slices: int, out: Operand, x: Operand, index: Operand, card: Card
 ) -> tuple[Shortening | None, Selection]:
     """`shape` is the output's, and `slices` the input's extent along `dim`."""
     operands = [out, through_index(x, dim, slices)]
@@ -60,32 +60,32 @@ def plan_select(
         return None, Selection(gather(task, cut), slices, index.strides[0])
     if index.itemsize == 8 and count >= 8192 and prod(shape) >= 128 * count and slices < INT32_ROOM:
         shortened = problem(shape, dim, operands, Operand((1,), 4))
-        return Shortening(count, index.strides[0], slices), _by_element(shortened, 1)
-    return None, _by_element(task, index.strides[0])
+        return Shortening(count, index.strides[0], slices), _by_element(shortened, 1, card)
+    return None, _by_element(task, index.strides[0], card)
 
 
-def _by_element(task: Problem, index_stride: int) -> Selection:
+def _by_element(task: Problem, index_stride: int, card: Card) -> Selection:
     """For an index that picks single elements. Each sector of a line should leave the L2 cache only once."""
     x, size = task.operands[1], task.itemsize
     along, others = task.lines(0)
     if not task.along_index(0):
         width = min(SECTOR_BYTES // size, 16)
-        length = min(max(floor_pow2(extent(task.dims) // width // 256), 128), 2048)  # leave 256 programs, if possible
+        length = min(max(floor_pow2(extent(task.dims) // width // (2 * card.wave)), 128), 2048)
         cut = Cut(along, others, length, width, min(length // WARP, 32), "rows").fitted()
-        strip = length == 2048 and extent(others) >= 128 * cut.block_cols
+        strip = length == 2048 and extent(others) >= card.wave * cut.block_cols
         return Selection(gather(task, cut, strip), x.slices, index_stride)
     dense = extent(along) * SECTOR_BYTES >= task.line_bytes
-    if dense and x.step == 1 and WARP <= x.slices <= 3 * RESIDENT_BYTES // max(size, 2):
-        return _windowed(task, index_stride)
+    if dense and x.step == 1 and WARP <= x.slices <= 3 * card.resident_bytes // max(size, 2):
+        return _windowed(task, index_stride, card)
     return Selection(gather(task, Cut(others, along, 1, 1024, 4, "cols").fitted()), x.slices, index_stride)
 
 
-def _windowed(task: Problem, index_stride: int) -> Selection:
+def _windowed(task: Problem, index_stride: int, card: Card) -> Selection:
     """Shared memory serves scattered reads several times as fast as L1. Registers bound a window and a tile."""
     x, size = task.operands[1], task.itemsize
     along, others = task.lines(0)
-    window = min(ceil_pow2(x.slices), RESIDENT_BYTES // max(size, 2))
-    width = min(ceil_pow2(extent(along)), RESIDENT_BYTES // 2 // max(size, 2 if window >= x.slices else 4))
+    window = min(ceil_pow2(x.slices), card.resident_bytes // max(size, 2))
+    width = min(ceil_pow2(extent(along)), card.resident_bytes // 2 // max(size, 2 if window >= x.slices else 4))
     height = min(max(8192 // size // max(window, width), 1), ceil_pow2(extent(others)))
     vector = gcd(x.vector, x.slices, *(dim.strides[1] for dim in others))
     warps = min(floor_pow2(height * max(window, 2 * width) // (512 if vector > 1 else 256)), 32)

@@ -12,7 +12,7 @@ from stridewatch_kernels.operators.mul.plan import broadcast_shape, broadcast_st
 from stridewatch_kernels.shared import arguments
 from stridewatch_kernels.shared.arguments import CACHED_PLANS, Signature, signature
 from stridewatch_kernels.shared.device.numbers import ARITHMETIC, scalar_bits
-from stridewatch_kernels.shared.launch import Launch
+from stridewatch_kernels.shared.launch import Launch, card_of
 
 Factor = Tensor | complex
 
@@ -85,7 +85,7 @@ def _launch(out: Signature, inputs: tuple[Signature, ...], dtype: torch.dtype) -
         raise NotImplementedError(f"mul cannot write a {dtype} result to a {out.dtype} output")
     operands = [one.operand(broadcast_strides(one.shape, one.strides, out.shape)) for one in (out, *inputs)]
     paired = tuple(one.dtype.is_complex for one in inputs)
-    plan = Product(plan_product(out.shape, operands), ARITHMETIC[dtype.to_real()], paired)
+    plan = Product(plan_product(out.shape, operands, card_of(out.device)), ARITHMETIC[dtype.to_real()], paired)
     raw = [at for at, one in enumerate((out, inputs[0], inputs[-1])) if one.dtype.is_complex]
     return Launch(tiled_complex_mul if dtype.is_complex else tiled_mul, plan, out.device, raw)
 

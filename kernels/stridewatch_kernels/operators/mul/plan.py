@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
+from stridewatch_kernels.shared.plans.card import Card
 from stridewatch_kernels.shared.plans.cuts import choose_cut
 from stridewatch_kernels.shared.plans.geometry import Operand, simplify
 from stridewatch_kernels.shared.plans.tiling import Tiling, tile
 
 
-def plan_product(shape: Sequence[int], operands: Sequence[Operand]) -> Tiling:
+def plan_product(shape: Sequence[int], operands: Sequence[Operand], card: Card) -> Tiling:
     dims = simplify(shape, operands)
-    return tile(dims, operands, choose_cut(dims, operands))
+    return tile(dims, operands, choose_cut(dims, operands, card))
 
 
 def broadcast_shape(shapes: Sequence[Sequence[int]]) -> tuple[int, ...]:

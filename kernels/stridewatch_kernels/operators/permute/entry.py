@@ -19,7 +19,7 @@ from stridewatch_kernels.shared.arguments import (
     signature,
     tracked,
 )
-from stridewatch_kernels.shared.launch import Launch
+from stridewatch_kernels.shared.launch import Launch, card_of
 
 
 def permute(x: Tensor, dims: Sequence[int]) -> Tensor:
@@ -55,7 +55,7 @@ def _prepare(x: Signature, *dims: int) -> tuple[tuple[int, ...], Launch | None]:
 
 @lru_cache(CACHED_PLANS)
 def _launch(out: Signature, x: Signature) -> Launch:
-    plan = plan_copy(out.shape, out.operand(), x.operand())
+    plan = plan_copy(out.shape, out.operand(), x.operand(), card_of(x.device))
     return Launch(packed_copy if isinstance(plan, Packing) else tiled_copy, plan, x.device, raw=(0, 1))
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import gcd, prod
 
+from stridewatch_kernels.shared.plans.card import Card
 from stridewatch_kernels.shared.plans.cuts import SKEW_FROM, choose_cut
 from stridewatch_kernels.shared.plans.geometry import (
     SECTOR_BYTES,
@@ -26,7 +27,6 @@ from stridewatch_kernels.shared.plans.geometry import (
 from stridewatch_kernels.shared.plans.tiling import Tiling, tile
 
 Box = Mapping[Dim, int]
-_BEYOND_L2_BYTES = 64 * 2**20
 
 
 @dataclass(frozen=True)
@@ -147,10 +147,10 @@ def _side(
     return Side(count, ceil_pow2(count), run, pitch, inner, origin, tuple(edges), vector), places
 
 
-def plan_copy(shape: Sequence[int], out: Operand, x: Operand) -> Tiling | Packing:
+def plan_copy(shape: Sequence[int], out: Operand, x: Operand, card: Card) -> Tiling | Packing:
     dims = simplify(shape, [out, x])
-    cut = choose_cut(dims, [out, x])
-    if extent(dims) * out.itemsize >= _BEYOND_L2_BYTES:
+    cut = choose_cut(dims, [out, x], card)
+    if extent(dims) * out.itemsize >= 1.25 * card.l2_bytes:
         # Written lines then leave L2 before read ones do, which streams 1 to 2% faster.
         cut = replace(cut, policies=("", "evict_last"))
     tiling = tile(dims, [out, x], cut)

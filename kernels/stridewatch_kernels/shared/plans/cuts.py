@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import gcd
 
+from stridewatch_kernels.shared.plans.card import Card
 from stridewatch_kernels.shared.plans.geometry import (
     SECTOR_BYTES,
     VECTOR_BYTES,
@@ -24,11 +25,9 @@ from stridewatch_kernels.shared.plans.tiling import Cut, snug
 
 _TRANSPOSE_BLOCKS = {1: (256, 128), 2: (128, 128), 4: (64, 64), 8: (32, 32)}
 SKEW_FROM = 100  # columns; on fewer, the extra tile that a skew needs costs more than it saves
-_ONE_WAVE_BYTES = 132 * 8 * 16384  # what an H100 holds at once in 16 KB tiles of 8 warps
-_FEW_TILES = 200  # under two for each multiprocessor
 
 
-def choose_cut(dims: Sequence[Dim], operands: Sequence[Operand]) -> Cut:
+def choose_cut(dims: Sequence[Dim], operands: Sequence[Operand], card: Card) -> Cut:
     size = max(operand.itemsize for operand in operands)
     if len(dims) < 2:
         return _flat(dims, size)
@@ -37,7 +36,7 @@ def choose_cut(dims: Sequence[Dim], operands: Sequence[Operand]) -> Cut:
     orders = [[dim for dim in fastest_first(dims, number) if dim.strides[number]] for number in inputs]
     for order in orders:
         if dims[0] in order[1:]:
-            return _transpose(dims, order, size, all(_vectorizes(dims, operands, number) for number in inputs))
+            return _transpose(dims, order, size, all(_vectorizes(dims, operands, number) for number in inputs), card)
     for order in orders:
         if order and order[0] != dims[0] and dims[0].size >= WARP:  # one element serves a whole row
             block = snug(dims[0].size, 4096 // size)
@@ -57,7 +56,7 @@ def _vectorizes(dims: Sequence[Dim], operands: Sequence[Operand], number: int) -
     return operands[number].aligned and steps * operands[number].itemsize % VECTOR_BYTES == 0
 
 
-def _transpose(dims: Sequence[Dim], order: Sequence[Dim], size: int, vectors: bool) -> Cut:
+def _transpose(dims: Sequence[Dim], order: Sequence[Dim], size: int, vectors: bool, card: Card) -> Cut:
     """For an input whose fastest dim is not the output's."""
     rows, cols = _groups(dims, order, size, 1)
     height, width = extent(rows), extent(cols)
@@ -71,9 +70,9 @@ def _transpose(dims: Sequence[Dim], order: Sequence[Dim], size: int, vectors: bo
     if (height * size) % VECTOR_BYTES or (width * size) % VECTOR_BYTES:
         return Cut(rows, cols, 64, 128 if size < 4 else 64, 8).fitted()
     down, across = _TRANSPOSE_BLOCKS[size]
-    if extent(dims) < _FEW_TILES * down * across:
+    if extent(dims) < 1.5 * card.processors * down * across:
         return Cut(rows, cols, down // 2, across // 2, 4 if vectors else 8).fitted()
-    if size == 4 and extent(dims) * size <= _ONE_WAVE_BYTES:
+    if size == 4 and extent(dims) <= card.processors * card.threads * 16:  # all tiles run at once
         return Cut(rows, cols, down, across, 8).fitted()
     if size == 4 and len(dims) > 3:  # neighbouring tiles lie far apart, so each writes longer pieces
         return Cut(rows, cols, down, 2 * across, 32).fitted()

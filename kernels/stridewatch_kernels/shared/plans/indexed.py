@@ -19,9 +19,6 @@ from stridewatch_kernels.shared.plans.geometry import (
 )
 from stridewatch_kernels.shared.plans.tiling import Cut, Tiling, snug, tile
 
-# What one multiprocessor can keep in its L1 cache or shared memory, beside the data that streams through it.
-RESIDENT_BYTES = 128 * 1024
-
 
 @dataclass(frozen=True)
 class Problem:

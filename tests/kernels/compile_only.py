@@ -1,26 +1,31 @@
-"""Compile the kernels for an H100 with no GPU. Run as a module, outside the interpreter: it prints what it built."""
+"""Compile the kernels for several cards with no GPU. Run outside the interpreter, it prints what it built."""
 
 import json
 import re
 import subprocess
-import sys
 import tempfile
+from dataclasses import dataclass
 from unittest.mock import patch
 
 import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
+import stridewatch_kernels as kernels
 from stridewatch_kernels.shared import launch
 from tests.kernels.problems import OPERATORS
+from tests.kernels.support import CARDS, forget_plans
 
 
+@dataclass
 class Driver:
+    architecture: int = 90
+
     def get_current_target(self):
-        return GPUTarget("cuda", 90, 32)
+        return GPUTarget("cuda", self.architecture, 32)
 
     def get_current_device(self):
-        return 0
+        return self.architecture  # Triton keeps its compiled kernels by device
 
     def get_current_stream(self, device):
         return 0
@@ -55,10 +60,16 @@ def describe(kernel):
     }
 
 
-def main(seeds):
-    import stridewatch_kernels as kernels
+def hungriest():
+    """The plans that take the most shared memory."""
+    index = torch.zeros(8192, dtype=torch.int32)
+    return {
+        "select from long lines": build(kernels.index_select, torch.empty(4, 16384, dtype=torch.float64), 1, index),
+        "odd bytes": build(kernels.permute, torch.empty(8191, 8193, dtype=torch.uint8), (1, 0)),
+    }
 
-    triton.runtime.driver.set_active(Driver())
+
+def typical():
     x, half = torch.empty(2048, 2048, dtype=torch.float16), torch.empty(1024, 2048, dtype=torch.float16)
     index = torch.zeros(1024, dtype=torch.int64)
     built = {
@@ -72,12 +83,22 @@ def main(seeds):
         "add columns": build(kernels.index_add, x, 1, index, half.view(2048, 1024)),
         "add transposed": build(kernels.index_add, x, 0, index, half.view(2048, 1024).T),
     }
-    for seed in seeds:
+    for seed in range(2):
         for op, make in OPERATORS.items():
-            problem = make(seed, 10 ** (1 + seed % 6))
+            problem = make(seed, 10 ** (1 + seed))
             built[f"{op} {seed}"] = build(problem.function, *problem.args, **problem.kwargs)
+    return built
+
+
+def main():
+    built = {}
+    for architecture, card in CARDS.items():
+        triton.runtime.driver.set_active(Driver(architecture))
+        forget_plans()
+        with patch.object(launch, "H100", card):
+            built[architecture] = hungriest() | (typical() if architecture == 90 else {})
     print(json.dumps(built))
 
 
 if __name__ == "__main__":
-    main(range(int(sys.argv[1])))
+    main()
