@@ -1,6 +1,6 @@
 """Measure the kernels on a GPU, or report on results that were measured before.
 
-python -m benchmarks.kernels PERMUTATIONS.json... --out results.json
+python -m benchmarks.kernels CASES.json... --out results.json
 python -m benchmarks.kernels --results results.json --chart chart.svg
 """
 
@@ -9,6 +9,7 @@ import json
 import os
 import re
 import tempfile
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -20,9 +21,12 @@ from benchmarks.kernels.measure import measure_all
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("suites", nargs="*", type=Path, help="JSON lists of permutation cases")
+    parser.add_argument("suites", nargs="*", type=Path, help="JSON lists of cases")
     parser.add_argument("--only", default="", help="a regular expression that a case's name must match")
-    parser.add_argument("--seed", type=int, default=0, help="draws the shapes with odd extents")
+    parser.add_argument("--seed", type=int, default=1000, help="the first of the seeds of 100 random permutations")
+    parser.add_argument(
+        "--no-compile", default="^$", help="a regular expression for cases to time without torch.compile"
+    )
     parser.add_argument("--jobs", type=int, default=min(os.cpu_count(), 15), help="processes that compile")
     parser.add_argument("--out", type=Path, help="write the results here")
     parser.add_argument("--results", type=Path, help="read results from here, and measure nothing")
@@ -42,8 +46,10 @@ def main():
 
 def measure(options):
     chosen = [case for path in options.suites for case in cases.from_file(path)]
-    chosen += [*cases.odd_permutations(30, options.seed), *cases.indexed(), *cases.products(), *cases.layouts()]
+    chosen += map(cases.random_permutation, range(options.seed, options.seed + 100))
+    chosen += [*cases.mixer(), *cases.indexed(), *cases.products(), *cases.layouts()]
     chosen = [case for case in chosen if re.search(options.only, case.name)]
+    chosen = [replace(case, compiled=False) if re.search(options.no_compile, case.name) else case for case in chosen]
     with tempfile.TemporaryDirectory() as empty:  # so that first calls really compile
         os.environ.update(TRITON_CACHE_DIR=empty, TORCHINDUCTOR_CACHE_DIR=empty, TORCHINDUCTOR_COMPILE_THREADS="1")
         rows = measure_all(chosen, options.jobs)

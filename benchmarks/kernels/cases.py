@@ -36,8 +36,11 @@ def arguments(case, device):
         return _operand(shape, getattr(torch, case.dtype), case.layouts.get(name), generator)
 
     x = operand("x", case.shape)
-    if case.op == "permute":
+    if case.op in ("permute", "softmax", "sum", "cumsum"):
         return x, case.dim
+    if case.op.startswith("layer_norm"):
+        shape, grads = case.shape[case.dim :], [operand("grad", case.shape)] if case.op == "layer_norm_step" else []
+        return x, shape, operand("weight", shape), operand("bias", shape), *grads
     if case.op == "mul":
         return x, operand("y", case.shape)
     limit = case.shape[case.dim]
@@ -77,32 +80,47 @@ def bytes_moved(case, args, result):
 
 
 def from_file(path):
-    """A JSON list of {"shape", "perm", "dtype"}. Cases are named by number, so results do not repeat the file."""
+    """A JSON list of {"shape", "perm", "dtype"}, or of {"op", "shape", "dim", "dtype"} with an optional "order".
+
+    Cases are named by number, so results do not repeat the file.
+    """
     for number, entry in enumerate(json.loads(path.read_text()), 1):
-        dtype = entry.get("dtype", "float32")
-        yield Case(
-            path.stem, f"{path.stem} case {number}", "permute", tuple(entry["shape"]), dtype, tuple(entry["perm"])
-        )
+        op, shape = entry.get("op", "permute"), tuple(entry["shape"])
+        dim = tuple(entry["perm"]) if op == "permute" else entry["dim"]
+        layouts = {"x": _ordered(shape, entry["order"])} if "order" in entry else {}
+        name = f"{path.stem} case {number}"
+        yield Case(path.stem, name, op, shape, entry.get("dtype", "float32"), dim, layouts=layouts)
 
 
-def odd_permutations(count, seed):
-    """Random permutations of rank 2 to 6, of about 120 MB, in which every extent is odd."""
+def _ordered(shape, order):
+    """`order` lists the dims from slowest to fastest."""
+    return shape, torch.empty_permuted(shape, order, device="meta").stride()
+
+
+def mixer():
+    """The layer_norm of an MLP-Mixer's training step, on contiguous operands and on the model's own strides."""
+    plain = Case("layouts", "layer_norm_step", "layer_norm_step", (64, 196, 768), "bfloat16", 2, compiled=False)
+    yield plain
+    yield replace(plain, name="layer_norm_step, x transposed", layouts={"x": "transposed"}, baseline=plain.name)
+
+
+def random_permutation(seed):
+    """Rank 2 to 6, 64 to 192 MB, and elements of 1, 2 or 4 bytes. Extents are short, odd, round or any."""
     rng = random.Random(seed)
-    for number in range(count):
-        rank, dtype = 2 + number % 5, FLOATS[number % 2]
-        elements = 120e6 / getattr(torch, dtype).itemsize
-        weights, perm = [rng.uniform(0.35, 1.6) for _ in range(rank)], list(range(rank))
-        shape = tuple(max(int(elements ** (weight / sum(weights))) | 1, 3) for weight in weights)
-        while perm == sorted(perm):
-            rng.shuffle(perm)
-        yield Case(
-            f"permute, odd extents, {dtype}",
-            f"permute {_x(shape)} {perm} {dtype}",
-            "permute",
-            shape,
-            dtype,
-            tuple(perm),
-        )
+    rank, dtype = rng.randint(2, 6), rng.choice(["uint8", "bfloat16", "float32"])
+    draws = [
+        lambda: rng.randint(2, 20),
+        lambda: int(2 ** rng.uniform(3, 14)),
+        lambda: int(2 ** rng.uniform(3, 14)) | 1,
+        lambda: rng.choice([1, 1, 3, 5, 7]) * 2 ** rng.randint(2, 12),
+    ]
+    shape, perm = [], list(range(rank))
+    while not 64e6 <= math.prod(shape) * getattr(torch, dtype).itemsize <= 192e6:
+        shape = [rng.choice(draws)() for _ in range(rank)]
+    while perm == sorted(perm):
+        rng.shuffle(perm)
+    name = f"permute {_x(shape)} {perm} {dtype}"
+    return Case("permute, unseen shapes", name, "permute", tuple(shape), dtype, tuple(perm))
 
 
 def indexed():

@@ -1,6 +1,7 @@
 """Worker processes compile side by side, and then take turns to time their cases with the GPU to themselves."""
 
 import itertools
+import json
 import multiprocessing
 import statistics
 import sys
@@ -13,16 +14,11 @@ import torch
 
 import stridewatch_kernels
 from benchmarks.kernels.cases import arguments, bytes_moved
+from benchmarks.kernels.operators import EAGER, is_right, ours
 from stridewatch_runners.measure.timing.stopwatch import Stopwatch
 from stridewatch_runners.measure.timing.timer import Contender
 
 SAMPLES = 15
-EAGER = {
-    "permute": lambda x, dims: x.permute(dims).clone(memory_format=torch.contiguous_format),
-    "mul": lambda x, y: torch.mul(x, y),
-    "index_select": lambda x, dim, index: torch.index_select(x, dim, index),
-    "index_add": lambda x, dim, index, source: torch.index_add(x, dim, index, source),
-}
 _shared = {}
 
 
@@ -77,10 +73,10 @@ def _work(cases):
 
 
 def _compile(case, compiled, device):
-    args, ours = arguments(case, device), getattr(stridewatch_kernels, case.op)
+    args, function = arguments(case, device), ours(case.op)
     torch.cuda.synchronize()
     start = time.perf_counter()
-    ours(*args)
+    function(*args)
     elapsed = time.perf_counter() - start
     if case.compiled:
         compiled(*args)
@@ -88,7 +84,7 @@ def _compile(case, compiled, device):
 
 
 def _measure(case, compiled, stopwatch, device):
-    impls = {"ours": getattr(stridewatch_kernels, case.op), "eager": EAGER[case.op]}
+    impls = {"ours": ours(case.op), "eager": EAGER[case.op]}
     impls |= {"compile": compiled} if case.compiled else {}
     args = arguments(case, device)
     results = {name: impl(*args) for name, impl in impls.items()}
@@ -99,18 +95,19 @@ def _measure(case, compiled, stopwatch, device):
     contenders["copy"] = Contender(lambda: copy, estimate_us=100)
     timings = dict(zip(contenders, stopwatch.time(list(contenders.values())), strict=True))
     medians = {f"{name}_us": round(statistics.median(timing.samples), 2) for name, timing in timings.items()}
-    print(case.name, medians, file=sys.stderr)
-    return {
+    row = {
         "group": case.group,
         "name": case.name,
         "baseline": case.baseline,
-        "right": _right(case, args, results["ours"]),
+        "right": is_right(case, args, results["ours"]),
         "bytes": moved,
         "timers": sorted({timing.timer for timing in timings.values()}),
         **medians,
         "host_us": _host_us(partial(impls["ours"], *args)),
         "launches": len(timings["ours"].launches) or 1,
     }
+    print(json.dumps(row), file=sys.stderr, flush=True)  # so that a run that is cut short loses nothing
+    return row
 
 
 def _host_us(call):
@@ -127,12 +124,3 @@ def _rotating(impl, case, moved, device):
     count = min(max(2**27 // moved, 2), 8)
     calls = itertools.cycle([partial(impl, *arguments(case, device)) for _ in range(count)])
     return Contender(partial(next, calls), estimate_us=200)
-
-
-def _right(case, args, result):
-    if case.op != "index_add":
-        return torch.equal(result, EAGER[case.op](*args))
-    x, dim, index, source = args
-    expected = torch.index_add(x.double(), dim, index, source.double())
-    slack = 1e-3 + 1e-7 * len(index) if case.index == "equal" else 1e-5  # a long float32 sum rounds many times
-    return torch.allclose(result.double(), expected, rtol=torch.finfo(x.dtype).eps, atol=slack)

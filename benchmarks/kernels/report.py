@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from html import escape
+from math import inf
 
 from benchmarks.kernels.cases import geometric_mean
 
@@ -14,7 +15,11 @@ _NOT_RANKED = ("layouts", "index_add, equal")
 
 
 def of_copy(rows, impl):
-    return [100 * row["copy_us"] / row[f"{impl}_us"] for row in rows]
+    return [100 * row["copy_us"] / row[f"{impl}_us"] for row in rows if f"{impl}_us" in row]
+
+
+def _cell(shares):
+    return f"{geometric_mean(shares):.1f} / {min(shares):.1f}" if shares else "not timed"
 
 
 def ranked_groups(rows):
@@ -28,11 +33,14 @@ def ranked_groups(rows):
 def tables(results):
     rows = results["cases"]
     lines = [", ".join(results["machine"]), "", "Percent of copy, as geometric mean / worst case:", ""]
-    lines += ["| cases | ours | torch.compile | eager | ours over the better peer, worst |", "| --- " * 5 + "|"]
+    lines += ["| cases | ours | torch.compile | eager | our time over the faster's, at most | over 1.03x |"]
+    lines += ["| --- " * 6 + "|"]
     for name, group in ranked_groups(rows).items():
-        cells = [f"{geometric_mean(of_copy(group, impl)):.1f} / {min(of_copy(group, impl)):.1f}" for impl in IMPLS]
-        behind = max(row["ours_us"] / min(row["eager_us"], row["compile_us"]) for row in group)
-        lines.append(f"| {name} ({len(group)}) | {' | '.join(cells)} | {behind:.2f}x |")
+        cells = [_cell(of_copy(group, impl)) for impl in IMPLS]
+        ratios = [row["ours_us"] / min(row["eager_us"], row.get("compile_us", inf)) for row in group]
+        lines.append(
+            f"| {name} ({len(group)}) | {' | '.join(cells)} | {max(ratios):.2f}x | {sum(r > 1.03 for r in ratios)} |"
+        )
     lines += ["", "| check | measured | at |", "| --- " * 3 + "|"]
     lines += [f"| {' | '.join(cells)} |" for cells in _checks(rows)]
     return "\n".join(lines)
@@ -55,6 +63,9 @@ def _checks(rows):
     yield from worst("index_add with every index equal: ours over eager", equal, over_eager, "x")
     moved = [row for row in rows if row["baseline"] in by_name]
     yield from worst("any layout: ours over eager", moved, over_eager, "x")
+    steps = [row for row in moved if row["baseline"] == "layer_norm_step"]
+    title = "the mixer's layer_norm: ours over eager on contiguous operands"
+    yield from worst(title, steps, lambda row: row["ours_us"] / by_name[row["baseline"]]["eager_us"], "x")
     for op in ("permute", "mul", "index_select", "index_add"):
         for layouts in (("padded", "offset"), ("transposed",)):
             among = [row for row in moved if row["name"].startswith(op) and row["name"].endswith(layouts)]
@@ -79,6 +90,8 @@ def chart(results):
         parts.append(f'<text x="{left + 170 * place}" y="18" fill="{colour}" font-weight="bold">{label}</text>')
         for number, group in enumerate(groups.values()):
             y, shares = 42 + 46 * number + 11 * place, of_copy(group, impl)
+            if not shares:
+                continue
             dots = "".join(f'<circle cx="{left + min(share, 120) * scale:.0f}" cy="{y}" r="3"/>' for share in shares)
             parts.append(f'<g fill="{colour}" fill-opacity=".45">{dots}</g>')
             mean = left + min(geometric_mean(shares), 120) * scale

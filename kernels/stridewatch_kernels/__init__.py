@@ -7,13 +7,28 @@ leaves a caller free to set TRITON_INTERPRET after importing this package.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["check_indices", "index_add", "index_add_", "index_select", "mul", "permute"]
+__all__ = [
+    "check_indices",
+    "cumsum",
+    "index_add",
+    "index_add_",
+    "index_select",
+    "layer_norm",
+    "mul",
+    "permute",
+    "softmax",
+    "sum",
+]
 
 if TYPE_CHECKING:
+    from stridewatch_kernels.operators.cumsum.entry import cumsum
     from stridewatch_kernels.operators.index_add.entry import index_add, index_add_
     from stridewatch_kernels.operators.index_select.entry import index_select
+    from stridewatch_kernels.operators.layer_norm.entry import layer_norm
     from stridewatch_kernels.operators.mul.entry import mul
     from stridewatch_kernels.operators.permute.entry import permute
+    from stridewatch_kernels.operators.softmax.entry import softmax
+    from stridewatch_kernels.operators.sum.entry import sum
     from stridewatch_kernels.shared.bounds import check_indices
 else:
 

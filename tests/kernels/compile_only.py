@@ -57,6 +57,7 @@ def describe(kernel):
         "stores": sorted(width for kind, width in widths if kind == "st"),
         "spilled": int(re.search(r"STACK:(\d+)", usage).group(1)),
         "shared": kernel.metadata.shared,
+        "asserts": "__assertfail" in kernel.asm["ptx"],
     }
 
 
@@ -66,12 +67,13 @@ def hungriest():
     return {
         "select from long lines": build(kernels.index_select, torch.empty(4, 16384, dtype=torch.float64), 1, index),
         "odd bytes": build(kernels.permute, torch.empty(8191, 8193, dtype=torch.uint8), (1, 0)),
+        "softmax transposed": build(kernels.softmax, torch.empty(512, 8192).T, 1),
     }
 
 
 def typical():
     x, half = torch.empty(2048, 2048, dtype=torch.float16), torch.empty(1024, 2048, dtype=torch.float16)
-    index = torch.zeros(1024, dtype=torch.int64)
+    index, weight = torch.zeros(1024, dtype=torch.int64), x[0].clone().requires_grad_()
     built = {
         "transpose": build(kernels.permute, x, (1, 0)),
         "odd transpose": build(kernels.permute, torch.empty(1001, 1003), (1, 0)),
@@ -82,6 +84,9 @@ def typical():
         "add rows": build(kernels.index_add, x, 0, index, half),
         "add columns": build(kernels.index_add, x, 1, index, half.view(2048, 1024)),
         "add transposed": build(kernels.index_add, x, 0, index, half.view(2048, 1024).T),
+        "softmax columns": build(kernels.softmax, x, 0),
+        "cumsum columns": build(kernels.cumsum, x, 0),
+        "layer_norm": build(lambda: kernels.layer_norm(x.requires_grad_().T, (2048,), weight).backward(x.detach())),
     }
     for seed in range(2):
         for op, make in OPERATORS.items():

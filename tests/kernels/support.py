@@ -49,6 +49,8 @@ def contiguous(shape, size):
 class Torch:
     index_add, index_select, mul, index_add_ = torch.index_add, torch.index_select, torch.mul, torch.Tensor.index_add_
 
+    softmax, sum, cumsum, layer_norm = torch.softmax, torch.sum, torch.cumsum, torch.nn.functional.layer_norm
+
     @staticmethod
     def permute(x, dims):
         return x.permute(dims).contiguous()

@@ -34,7 +34,7 @@ def card_of(device: torch.device) -> Card:
     """On a CPU, the interpreter follows the plans of an H100."""
     if device.type != "cuda":
         return H100
-    gpu = torch.cuda.get_device_properties(device)
+    gpu: Any = torch.cuda.get_device_properties(device)
     shared = gpu.shared_memory_per_block_optin
     return Card(gpu.multi_processor_count, gpu.max_threads_per_multi_processor, shared, gpu.L2_cache_size)
 
@@ -91,7 +91,8 @@ class Launch:
 
     @property
     def options(self) -> dict[str, object]:
-        return {"num_warps": self.plan.warps, "num_stages": 1, "enable_fp_fusion": True}
+        # Only debug mode compiles an assert, and by itself it would add one to every integer sum.
+        return {"num_warps": self.plan.warps, "num_stages": 1, "debug": True, "sanitize_overflow": False}
 
     def typed(self, arguments: Sequence[Any]) -> list[Any]:
         return [one.view(_WORDS[one.itemsize]) if at in self._raw else one for at, one in enumerate(arguments)]

@@ -17,3 +17,7 @@ def compiled(function: Callable[..., object]) -> Callable[..., object]:
 
 def point(shape: Shape, dtype: torch.dtype, **more: object) -> dict[str, object]:
     return {"shape": shape, "dtype": dtype, **more}
+
+
+def tensor_and_dim(shape: Shape, dtype: torch.dtype, dim: int) -> tuple[torch.Tensor, int]:
+    return torch.randn(shape, dtype=dtype), dim

@@ -9,7 +9,8 @@ from stridewatch.git import git
 from stridewatch.repositories import AUDIT_SUITE
 
 # Each built-in suite's folder under stridewatch_kernels/operators.
-BUILT_IN = {name: name for name in ("index_add", "index_select", "mul", "peer", "softmax")} | {"transpose": "permute"}
+_NAMESAKES = ("cumsum", "index_add", "index_select", "layer_norm", "mul", "peer", "softmax", "sum")
+BUILT_IN = {name: name for name in _NAMESAKES} | {"transpose": "permute"}
 
 AUDIT = "audit:"
 AUDIT_DTYPES = ("float32", "float16", "bfloat16")

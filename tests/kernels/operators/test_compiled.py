@@ -19,7 +19,7 @@ def built(built_for):
     return built_for["90"]
 
 
-@pytest.mark.parametrize("case", ALIGNED)
+@pytest.mark.parametrize("case", [*ALIGNED, "softmax columns", "cumsum columns"])
 def test_aligned_cases_move_16_bytes_at_a_time(built, case):
     kernel = built[case][-1]
     assert 16 in kernel["loads"]
@@ -39,6 +39,11 @@ def test_adding_to_columns_stays_in_registers(built):
 
 def test_nothing_spills(built):
     assert not {case for case, launches in built.items() for kernel in launches if kernel["spilled"] > 64}
+
+
+def test_the_kernels_that_first_read_an_index_assert_and_no_others(built):
+    asserting = {kernel["name"] for launches in built.values() for kernel in launches if kernel["asserts"]}
+    assert asserting == {"select", "invert", "add_atomically"}
 
 
 @pytest.mark.parametrize("architecture", CARDS)

@@ -109,14 +109,22 @@ def test_a_graph_replays_on_new_values():
         assert torch.equal(result, chain(torch, torch.permute))
 
 
+SANITIZED = {
+    **{op: f"for seed in range(8): problems.{op}(seed, 200_000).check()" for op in OPERATORS},
+    "inverting": "plan.SMALL = 0\nfor seed in range(8, 20): problems.index_add(seed, 200_000).check()",
+    "odd lines": "x = torch.ones(9001, 131, device='cuda')\n"
+    "k.permute(x.char()[1:], (1, 0)), k.softmax(x, 0), k.cumsum(x, 0), k.sum(x, 0)\n"
+    "k.layer_norm(x.T.requires_grad_(), (9001,), x[:, 0].requires_grad_()).sum().backward()",
+}
+
+
 @pytest.mark.gpu
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
-def test_compute_sanitizer_finds_nothing():
+@pytest.mark.parametrize("calls", SANITIZED.values(), ids=SANITIZED)
+def test_compute_sanitizer_finds_nothing(calls):
     """Without torch's caching allocator each tensor is an allocation of its own, so an overrun is seen."""
-    script = "from tests.kernels import problems; problems.GUARD = 0\n"
-    script += "for seed in range(8):\n for make in problems.OPERATORS.values(): make(seed, 200_000).check()\n"
-    script += "from stridewatch_kernels.operators.index_add import plan; plan.SMALL = 0\n"
-    script += "for seed in range(8, 20): problems.index_add(seed, 200_000).check()"
+    script = "import torch, stridewatch_kernels as k; from stridewatch_kernels.operators.index_add import plan\n"
+    script += f"from tests.kernels import problems; problems.GUARD = 0\n{calls}"
     command = ["compute-sanitizer", "--tool=memcheck", "--error-exitcode=9", sys.executable, "-c", script]
     environment = {**os.environ, "PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
     done = subprocess.run(command, cwd=Path(__file__).parents[3], env=environment, capture_output=True, text=True)

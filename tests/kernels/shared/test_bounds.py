@@ -1,41 +1,65 @@
+import json
 import math
 
 import pytest
 import torch
 
 import stridewatch_kernels as kernels
-from tests.kernels.support import DEVICE, at, whole_numbers
+from tests.kernels.support import DEVICE, at, python, whole_numbers
+
+# A failed assert ends a process's use of the GPU, so each call has a fork of its own.
+BAD_CALLS = """
+import json, os, torch, stridewatch_kernels as kernels
+
+calls = {
+    "select": lambda x, index: kernels.index_select(x, 0, index),
+    "select in shared memory": lambda x, index: kernels.index_select(x, 1, index),
+    "add atomically": lambda x, index: kernels.index_add(x[:8], 0, index[:2], x[:2]),
+    "add by inversion": lambda x, index: kernels.index_add(x, 0, index, x),
+}
+for (name, call), bad in zip(calls.items(), (1024, -1, 8, 2**32)):
+    if not os.fork():
+        errors = []
+        result = call(torch.ones(1024, 1024, device="cuda"), torch.tensor([bad] + [0] * 1023, device="cuda"))
+        for use in (result.cpu, kernels.check_indices):
+            try:
+                use()
+            except Exception as error:
+                errors.append("IndexError" if isinstance(error, IndexError) else "device-side assert" in str(error))
+        print(json.dumps({name: errors}), flush=True)
+        os._exit(0)
+for _ in calls:
+    os.wait()
+"""
 
 
-@pytest.mark.usefixtures("either_method")
+@pytest.mark.skipif(DEVICE == "cuda", reason="a GPU asserts instead")
 @pytest.mark.parametrize("bad", [4, -1, 2**32])
 @pytest.mark.parametrize(("shape", "dim"), [((4,), 0), ((4, 20), 0), ((20, 4), 1)])
-def test_an_index_out_of_range_is_skipped_and_reported_once(shape, dim, bad):
-    buffer = torch.zeros(300, device=DEVICE)
+def test_on_a_cpu_a_bad_index_is_refused_before_anything_is_written(shape, dim, bad):
+    buffer = torch.zeros(300)
     x = buffer[100 : 100 + math.prod(shape)].view(shape)
-    source = torch.ones_like(x).narrow(dim, 0, 2)
-    for call in (lambda: kernels.index_add_(x, dim, at(1, bad), source), lambda: kernels.index_select(x, dim, at(bad))):
-        with pytest.raises(IndexError, match="out of range"):
-            call(), kernels.check_indices()
-        kernels.check_indices()
-    assert buffer.sum() == x.select(dim, 1).sum() == source.numel() / 2
+    with pytest.raises(IndexError, match=f"index {bad} is out of range for a dim of size 4"):
+        kernels.index_add_(x, dim, at(1, bad), torch.ones_like(x).narrow(dim, 0, 2))
+    with pytest.raises(IndexError, match="out of range"):
+        kernels.index_select(x, dim, at(bad))
+    kernels.check_indices()
+    assert not buffer.any()
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("op", ["index_add", "index_select"])
-def test_a_bad_index_is_reported_with_no_sync_and_no_harm(op):
-    x, index = whole_numbers(64, 64), torch.tensor([1, 64, -1, 2**40], device="cuda")
-    args = (x, 0, index, x[:4]) if op == "index_add" else (x, 0, index)
-    getattr(kernels, op)(*args)
-    with pytest.raises(IndexError):
-        kernels.check_indices()
+def test_on_a_gpu_the_result_of_a_bad_index_cannot_be_used():
+    outcomes = [json.loads(line) for line in python("-c", BAD_CALLS).splitlines() if line.startswith("{")]
+    assert [errors for outcome in outcomes for errors in outcome.values()] == [[True, "IndexError"]] * 4
+
+
+@pytest.mark.gpu
+def test_indices_are_checked_with_no_sync():
+    x, index = whole_numbers(64, 64), at(1, 63, 0, 1)
     torch.cuda.set_sync_debug_mode("error")
     try:
-        getattr(kernels, op)(*args)
+        result = kernels.index_add(x, 0, index, kernels.index_select(x, 0, index))
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    torch.cuda.synchronize()
-    with pytest.raises(IndexError, match="earlier call"):
-        kernels.index_select(x, 0, index[:1])
-    assert torch.equal(kernels.index_select(x, 0, index[:1]), x[1:2])
     kernels.check_indices()
+    assert torch.equal(result, x.index_add(0, index, x[index]))

@@ -10,8 +10,10 @@ from stridewatch_kernels.operators.index_select.plan import plan_select
 from stridewatch_kernels.operators.permute.plan import Packing, plan_copy
 from stridewatch_kernels.shared.plans.card import H100
 from stridewatch_kernels.shared.plans.geometry import Operand
+from stridewatch_kernels.shared.plans.line_cuts import Job
+from stridewatch_kernels.shared.plans.lines import plan_lines
 from tests.kernels.problems import shape_of, strides_of
-from tests.kernels.support import contiguous
+from tests.kernels.support import CARDS, contiguous
 
 
 def drawn(rng, shape, size, writable=False):
@@ -58,3 +60,16 @@ def test_claimed_vectors_are_aligned_and_contiguous(seed):
     for step in filter(None, [add.atomically, add.by_target, add.by_source, add.untouched]):
         written = contiguous(shape, 4) if add.widened else out
         assert_vectors_are_safe(step.gather.tiling, [written, source] + [x] * (not add.copy and not add.widened))
+
+
+@pytest.mark.parametrize("seed", range(200))
+def test_plans_along_a_dim_cover_their_lines_and_never_wait_on_a_later_program(seed):
+    rng = random.Random(seed)
+    shape, size, kind = shape_of(rng, 300_000), rng.choice([2, 4, 8]), rng.choice(["total", "scan", "rescale"])
+    operands = [drawn(rng, shape, size, writable=True), drawn(rng, shape, size)]
+    dim, card = rng.randrange(len(shape)), rng.choice(list(CARDS.values()))
+    plan = plan_lines(Job(kind), shape, (dim,), operands, card)
+    assert_vectors_are_safe(plan, operands)
+    assert (plan.splits - 1) * plan.steps * plan.rows.block < shape[dim] <= plan.splits * plan.steps * plan.rows.block
+    assert plan.rows.count * plan.cols.count == np.prod(shape) <= plan.rows.count * plan.groups * plan.cols.block
+    assert plan.lag >= plan.splits - 1 or kind == "total"

@@ -24,7 +24,7 @@ from stridewatch_kernels.shared.plans.geometry import INT32_ROOM
 def index_add(
     input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: complex = 1, out: Tensor | None = None
 ) -> Tensor:
-    """Add as `torch.index_add` does. See `check_indices` for an index out of range, which is skipped."""
+    """Add as `torch.index_add` does."""
     x, source = arguments.plain("input", input), arguments.plain("source", source)
     dim, index, alpha = arguments.wrap_dim(dim, x.dim()), arguments.index_vector(index), _number(alpha, x.dtype)
     _require_matching(x, dim, index, source)
@@ -101,29 +101,29 @@ def _add(out: Tensor, x: Tensor, dim: int, index: Tensor, source: Tensor, alpha:
             source, alpha = mul(source, alpha), 1
         out, x, source = map(torch.view_as_real, (out, x, source))
     steps = _steps(signature(out), signature(x), dim, signature(index), signature(source), in_place)
-    flag, scalar = bounds.flag_for(x.device), scalar_bits(alpha, x.dtype)
+    scalar = scalar_bits(alpha, x.dtype)
+    bounds.check_if_interpreted(index, x.shape[dim])
     if steps.copy:
         copy_into(out, x)
         x = out
     if steps.atomically and steps.widened:
         total = x.new_empty(x.shape, dtype=torch.float32 if x.is_floating_point() else torch.int32)
         convert_into(total, x)
-        steps.atomically(total, source, index, flag, scalar)
+        steps.atomically(total, source, index, scalar)
         convert_into(out, total)
     elif steps.atomically:
-        steps.atomically(out, source, index, flag, scalar)
+        steps.atomically(out, source, index, scalar)
     if steps.inversion:
         tables = steps.inversion.plan.tables
         work = torch.empty(tables.size, dtype=torch.int32, device=x.device)
         work[: tables.links].zero_()
-        steps.inversion(work, index, source, flag)
+        steps.inversion(work, index, source)
         if steps.by_target:
             steps.by_target(out, x, source, work, scalar)
         if steps.by_source:
             steps.by_source(out, x, source, index, work, scalar)
         if steps.untouched:
             steps.untouched(out, x, work)
-    bounds.report_if_finished(x.device)
 
 
 @lru_cache(CACHED_PLANS)

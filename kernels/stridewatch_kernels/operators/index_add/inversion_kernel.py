@@ -7,13 +7,13 @@ atomics, into a slot of scratch memory. That bounds the time that a much repeate
 import triton.language as tl
 
 from stridewatch_kernels.shared.device.addressing import below, offsets, program
-from stridewatch_kernels.shared.device.gather import report
+from stridewatch_kernels.shared.device.gather import refuse
 from stridewatch_kernels.shared.device.numbers import widen
 from stridewatch_kernels.shared.launch import jit
 
 
 @jit
-def invert(work: tl.tensor, index: tl.tensor, source: tl.tensor, flag: tl.tensor, plan: tl.constexpr) -> None:
+def invert(work: tl.tensor, index: tl.tensor, source: tl.tensor, plan: tl.constexpr) -> None:
     tables: tl.constexpr = plan.tables
     position = program(plan.wide) * plan.block + tl.arange(0, plan.block)
     exists = position < plan.sources
@@ -24,7 +24,7 @@ def invert(work: tl.tensor, index: tl.tensor, source: tl.tensor, flag: tl.tensor
     name = tl.where(live, tl.atomic_xchg(work + target, position.to(tl.int32) + 1, live, sem="relaxed"), 0)
     rank = tl.where(name > 0, tl.atomic_add(work + tables.counts + target, 1, name > 0, sem="relaxed") + 1, 0)
     _link(work, target, name, rank, tables)
-    report(flag, exists & ~good)
+    refuse(exists & ~good)
     if tables.links > tables.sums and tl.max(rank) > tables.chain:
         _spill(work, source, name.to(position.dtype) - 1, _claim_slots(work, target, rank, tables), plan)
 

@@ -7,7 +7,7 @@ The operands of its tiles are: 0 the output, 1 the source, 2 the input, 3 the sl
 import triton.language as tl
 
 from stridewatch_kernels.shared.device.addressing import below, offsets, program
-from stridewatch_kernels.shared.device.gather import fetch, lookup, positions, reach, read_index, report
+from stridewatch_kernels.shared.device.gather import fetch, lookup, positions, reach, read_index, refuse
 from stridewatch_kernels.shared.device.numbers import narrow, unpack_scalar, widen
 from stridewatch_kernels.shared.device.tiles import inside, load, locate, place, pointers, store
 from stridewatch_kernels.shared.launch import jit
@@ -155,9 +155,7 @@ def copy_untouched(out: tl.tensor, x: tl.tensor, work: tl.tensor, plan: tl.const
 
 
 @jit
-def add_atomically(
-    out: tl.tensor, source: tl.tensor, index: tl.tensor, flag: tl.tensor, scalar: tl.int64, plan: tl.constexpr
-) -> None:
+def add_atomically(out: tl.tensor, source: tl.tensor, index: tl.tensor, scalar: tl.int64, plan: tl.constexpr) -> None:
     """Add in place with no inverted index. `plan` is a `Scatter`, whose operands are the output and the source."""
     tiling: tl.constexpr = plan.gather.tiling
     access: tl.constexpr = tiling.operands[0]
@@ -172,4 +170,4 @@ def add_atomically(
     shape: tl.constexpr = (tiling.rows.block, tiling.cols.block)
     where, value, live = tl.broadcast_to(where, shape), tl.broadcast_to(value, shape), tl.broadcast_to(live, shape)
     tl.atomic_add(where, value, live, sem="relaxed")
-    report(flag, exists & ~good)
+    refuse(exists & ~good)

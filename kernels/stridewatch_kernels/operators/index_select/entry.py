@@ -20,11 +20,12 @@ class _Steps(NamedTuple):
 
 
 def index_select(input: Tensor, dim: int, index: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """Select as `torch.index_select` does. See `check_indices` for an index out of range, whose slice is zeros."""
+    """Select as `torch.index_select` does."""
     x, index = arguments.plain("input", input), arguments.index_vector(index)
     if arguments.tracked(x, out):
         return arguments.differentiate(_IndexSelect, out, x, dim, index)
     shape, steps = _prepare(signature(x), dim, signature(index))
+    bounds.check_if_interpreted(index, x.size(dim) if x.dim() else 1)
     if out is None:
         out = x.new_empty(shape)
     else:
@@ -64,14 +65,11 @@ def _steps(out: Signature, x: Signature, dim: int, index: Signature) -> _Steps:
 
 
 def _run(steps: _Steps, out: Tensor, x: Tensor, index: Tensor) -> None:
-    device = x.device
-    flag = bounds.flag_for(device)
     if steps.shorten:
-        short = torch.empty(index.shape, dtype=torch.int32, device=device)
+        short = torch.empty(index.shape, dtype=torch.int32, device=x.device)
         steps.shorten(short, index)
         index = short
-    steps.select(out, x, index, flag)
-    bounds.report_if_finished(device)
+    steps.select(out, x, index)
 
 
 class _IndexSelect(torch.autograd.Function):

@@ -3,22 +3,19 @@
 import triton.language as tl
 
 from stridewatch_kernels.shared.device.addressing import below, program
-from stridewatch_kernels.shared.device.gather import fetch, positions, read_index, report
+from stridewatch_kernels.shared.device.gather import fetch, positions, read_index, refuse
 from stridewatch_kernels.shared.device.tiles import inside, locate, place, store
 from stridewatch_kernels.shared.launch import jit
 
 
 @jit
-def select(out: tl.tensor, x: tl.tensor, index: tl.tensor, flag: tl.tensor, plan: tl.constexpr) -> None:
-    """A slice whose index is out of range comes out as zeros."""
+def select(out: tl.tensor, x: tl.tensor, index: tl.tensor, plan: tl.constexpr) -> None:
     for turn in range(plan.gather.strip):
-        _select_tile(out, x, index, flag, program(plan.gather.tiling.wide) * plan.gather.strip + turn, plan)
+        _select_tile(out, x, index, program(plan.gather.tiling.wide) * plan.gather.strip + turn, plan)
 
 
 @jit
-def _select_tile(
-    out: tl.tensor, x: tl.tensor, index: tl.tensor, flag: tl.tensor, tile: tl.tensor, plan: tl.constexpr
-) -> None:
+def _select_tile(out: tl.tensor, x: tl.tensor, index: tl.tensor, tile: tl.tensor, plan: tl.constexpr) -> None:
     gather: tl.constexpr = plan.gather
     at = place(tile, gather.tiling)
     if plan.window:
@@ -31,11 +28,10 @@ def _select_tile(
         value = _pick(lines, spot, plan)
         for start in tl.range(plan.window, plan.slices, plan.window, loop_unroll_factor=1):
             value = tl.where(spot >= start, _pick(_load_lines(x, at, start, plan), spot, plan), value)
-        value = tl.where(good, value, 0).to(lines.dtype)
     else:
         value = fetch(x, at, gather, gather.tiling.operands[1], which, live & good)
     store(out, at, gather.tiling, value)
-    report(flag, live & ~good)
+    refuse(live & ~good)
 
 
 @jit

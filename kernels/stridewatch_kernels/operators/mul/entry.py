@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 
 from stridewatch_kernels.operators.mul.kernel import Product, tiled_complex_mul, tiled_mul
-from stridewatch_kernels.operators.mul.plan import broadcast_shape, broadcast_strides, plan_product, result_strides
+from stridewatch_kernels.operators.mul.plan import broadcast_shape, plan_product, result_strides
 from stridewatch_kernels.shared import arguments
 from stridewatch_kernels.shared.arguments import CACHED_PLANS, Signature, signature
 from stridewatch_kernels.shared.device.numbers import ARITHMETIC, scalar_bits
 from stridewatch_kernels.shared.launch import Launch, card_of
+from stridewatch_kernels.shared.plans.geometry import broadcast_strides
 
 Factor = Tensor | complex
 

@@ -23,12 +23,6 @@ def broadcast_shape(shapes: Sequence[Sequence[int]]) -> tuple[int, ...]:
     return tuple(result)
 
 
-def broadcast_strides(shape: Sequence[int], strides: Sequence[int], result: Sequence[int]) -> tuple[int, ...]:
-    extra = len(result) - len(shape)
-    own = (stride if size == wanted else 0 for size, stride, wanted in zip(shape, strides, result[extra:], strict=True))
-    return (*[0] * extra, *own)
-
-
 def result_strides(shape: Sequence[int], inputs: Sequence[Sequence[int]]) -> tuple[int, ...]:
     """Dense strides. Of two dims, the first input that is broadcast along neither says which is faster."""
 

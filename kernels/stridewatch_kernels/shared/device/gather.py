@@ -33,9 +33,9 @@ def read_index(
 
 
 @jit
-def report(flag: tl.tensor, bad: tl.tensor) -> None:
-    """Raise the flag if any index is bad."""
-    tl.store(flag, 1, tl.max(bad.to(tl.int32)) > 0)
+def refuse(bad: tl.tensor) -> None:
+    """Stop the device if any index is bad. The lanes that hold one must have touched no memory through it."""
+    tl.device_assert(tl.max(bad.to(tl.int32)) == 0, "index out of range in index_add or index_select")
 
 
 @jit

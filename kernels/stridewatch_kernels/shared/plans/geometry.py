@@ -73,6 +73,12 @@ def dense_strides(shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
+def broadcast_strides(shape: Sequence[int], strides: Sequence[int], result: Sequence[int]) -> tuple[int, ...]:
+    extra = len(result) - len(shape)
+    own = (stride if size == wanted else 0 for size, stride, wanted in zip(shape, strides, result[extra:], strict=True))
+    return (*[0] * extra, *own)
+
+
 def extent(dims: Iterable[Dim]) -> int:
     return prod(dim.size for dim in dims)
 

@@ -6,7 +6,7 @@ flattened before it is cut, so that small or odd extents do not leave tiles half
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import gcd
+from math import gcd, inf
 from typing import Literal
 
 from stridewatch_kernels.shared.plans.geometry import (
@@ -91,9 +91,9 @@ def tile(dims: Sequence[Dim], operands: Sequence[Operand], cut: Cut, indexed: Di
     accesses = []
     for number, operand in enumerate(operands):
         down, across, batch = walk(rows, number), walk(cols, number), walk(grid, number)
-        flipped = number > 0 and _lead(cut.rows, number) < _lead(cut.cols, number)
+        flipped = number > 0 and runs_down(cut.rows, cut.cols, number)
         along, other, block = (down, across, cut.block_rows) if flipped else (across, down, cut.block_cols)
-        vector = gcd(operand.vector, block, along.run, *along.strides[1:], other.step, batch.step, operand.step)
+        vector = gcd(widest_vector(operand, along, other), block, batch.step)
         policy = cut.policies[number] if number < len(cut.policies) else ""
         accesses.append(Access(down, across, batch, operand.step, flipped, 1 if cut.skew else vector, policy))
     return Tiling(
@@ -124,9 +124,14 @@ def _fixed(dim: Dim, indexed: Dim | None, operands: Sequence[Operand]) -> Dim:
     return Dim(dim.size, tuple(0 if one.slices else stride for one, stride in zip(operands, dim.strides, strict=True)))
 
 
-def _lead(group: Sequence[Dim], operand: int) -> float:
-    """The first stride that the operand takes along a side."""
-    return next((dim.strides[operand] for dim in group if dim.strides[operand]), float("inf"))
+def runs_down(rows: Sequence[Dim], cols: Sequence[Dim], operand: int) -> bool:
+    """Whether an operand's first stride down the rows is shorter than its first along the columns."""
+    down, across = (next((dim.strides[operand] for dim in side if dim.strides[operand]), inf) for side in (rows, cols))
+    return down < across
+
+
+def widest_vector(operand: Operand, along: Walk, other: Walk) -> int:
+    return gcd(operand.vector, along.run, *along.strides[1:], other.step, operand.step)
 
 
 def _grid(others: Sequence[Dim], count: int, cut: Cut) -> list[Dim]:
