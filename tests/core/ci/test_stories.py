@@ -255,3 +255,10 @@ def test_accepted_findings_pass_and_worse_ones_do_not(story, command, tmp_path):
     (tmp_path / "stridewatch.toml").write_text("[[accept]\n")
     done = story.check()
     assert (done.code, "line 1" in done.err) == (2, True)
+
+
+@pytest.mark.parametrize("broken", [WRONG, CRASHED])
+def test_mending_a_case_passes_though_it_is_slower_than_the_reference(story, broken):
+    story.main({0: broken}, extra=[story.result("op0", impl="torch")])
+    done = story.propose({0: 3}, extra=[story.result("op0", impl="torch")]).check("--json")
+    assert (done.code, [f["kind"] for f in json.loads(done.out)["findings"]]) == (0, ["slower_than_reference"])
