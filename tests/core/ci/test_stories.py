@@ -257,6 +257,12 @@ def test_accepted_findings_pass_and_worse_ones_do_not(story, command, tmp_path):
     assert (done.code, "line 1" in done.err) == (2, True)
 
 
+def test_an_accepted_fault_does_not_cover_an_unnamed_one(story, tmp_path):
+    entry = 'pattern = "op0"\nkind = "incorrect"\nfaults = ["stale"]\nreason = "Known"'
+    (tmp_path / "stridewatch.toml").write_text(f"[[accept]]\n{entry}\n")
+    assert story.main().propose({0: WRONG}).check().code == 1
+
+
 @pytest.mark.parametrize("broken", [WRONG, CRASHED])
 def test_mending_a_case_passes_though_it_is_slower_than_the_reference(story, broken):
     story.main({0: broken}, extra=[story.result("op0", impl="torch")])

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
+from stridewatch.analysis.findings.kinds.broken import faults_of
 from stridewatch.patterns import Pattern, PatternError, parse_pattern, spell
 from stridewatch.repository_settings import nearest_settings_file, read_settings
 from stridewatch.schema.base import MAX_NAME
@@ -46,7 +47,7 @@ def accepting(verdict: Verdict, entries: Sequence[Acceptance] | None = None) -> 
 def _covers(entry: Acceptance, finding: Finding) -> bool:
     return (
         entry.kind in (None, finding.kind)
-        and (entry.faults is None or set(finding.faults) <= set(entry.faults))
+        and (entry.faults is None or faults_of(finding) <= set(entry.faults))
         and (entry.up_to is None or (finding.ratio or 0) <= entry.up_to)
     )
 
@@ -61,7 +62,7 @@ def entries_for(findings: Iterable[Finding], cases: Iterable[Case], reason: str)
         case, limits = finding.case, {}
         has_longer_twin = any(others > case.params.keys() for others in names.get((case.op, case.impl), ()))
         if finding.kind == "incorrect":
-            limits["faults"] = list(finding.faults or ["wrong_output"])
+            limits["faults"] = sorted(faults_of(finding))
         up_to = round(finding.ratio * _ROOM, 2) if finding.kind == "regression" and finding.ratio else None
         pattern = _pattern(case, has_longer_twin)
         entries.append(

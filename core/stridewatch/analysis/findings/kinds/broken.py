@@ -25,9 +25,9 @@ def _is_no_worse(now: Finding, before: Finding | None) -> bool:
         return False
     if now.kind == "crashed" and now.cause and before.cause and now.cause != before.cause:
         return False
-    return _faults(now) <= _faults(before)
+    return faults_of(now) <= faults_of(before)
 
 
-def _faults(finding: Finding) -> set[str]:
+def faults_of(finding: Finding) -> set[str]:
     """A wrong result that names no fault is taken to have the usual one."""
     return set(finding.faults or (["wrong_output"] if finding.kind == "incorrect" else []))
