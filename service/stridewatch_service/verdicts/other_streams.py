@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from stridewatch.analysis.measurements.history import Baseline, Elsewhere, History
 from stridewatch.analysis.measurements.points import ABSENT, JUDGED, Points, absent_points, has_status
 from stridewatch.schema.run import Run
-from stridewatch.scope import is_renamed
+from stridewatch.scope import contains, is_renamed
 from stridewatch_service.database.bulk import fetch_binary
 from stridewatch_service.runs.models import RunRow, Stream
 from stridewatch_service.series.arrays import ID, RunPoints
@@ -50,9 +50,13 @@ def with_other_streams(
     if lineage:
         times = np.array([each.ordered_at.timestamp() for each in reversed(lineage.runs)])
         taken_over = np.where(seen.any(axis=0), times[seen.argmax(axis=0)], np.inf)
+    # Until the suite has had a whole run under its new name, its old one says what it should contain.
+    began = lineage.runs[-1].ordered_at.timestamp() if lineage else np.inf
+    if lineage and any(contains(each, run) for each in lineage.runs):
+        began = -np.inf
     for match in alike[:_MOST_STREAMS]:
         if found := find_lineage(session, row, match.stream.id):
-            baseline = _followed(session, run, match, found, taken_over, baseline)
+            baseline = _followed(session, run, match, found, taken_over, baseline, began)
     # The default branch may start a stream.
     unlike = [match for match in unlike if not row.mainline or match.stream.id == row.stream_id]
     return _with_elsewhere(session, row, run, unlike, baseline)
@@ -91,9 +95,18 @@ def _points(session: Session, match: _Match, lineage: Lineage, columns: int) -> 
 
 
 def _followed(
-    session: Session, run: Run, match: _Match, lineage: Lineage, taken_over: np.ndarray, baseline: Baseline | None
+    session: Session,
+    run: Run,
+    match: _Match,
+    lineage: Lineage,
+    taken_over: np.ndarray,
+    baseline: Baseline | None,
+    began: float,
 ) -> Baseline | None:
-    """The baseline with another suite's runs put before its own. `taken_over` moves back to the first of them."""
+    """The baseline with another suite's runs put before its own. `taken_over` moves back to the first of them.
+
+    That suite's other cases are expected too, if its last run came before `began`.
+    """
     runs, points = lineage.runs[::-1], _points(session, match, lineage, len(run.results))
     times = np.array([each.ordered_at.timestamp() for each in runs])
     points[times[:, None] >= taken_over] = absent_points(1)
@@ -105,15 +118,18 @@ def _followed(
     findings = last_findings(session, runs, np.where(new, points, absent_points(1)), run)
     series_ids = np.array([match.series.get(column, -1) for column in range(len(run.results))], ID)
     earlier = [earlier_run(session, runs[row], series_ids) for row in rows]
+    matched = np.array(list(match.series.values()), ID)
+    absent = absent_cases(session, lineage, run, matched, None) if times[-1] < began else []
+    shared = int(seen.any(axis=0).sum())
+    renamed = is_renamed(shared, shared + len(absent), len(run.results))
     if baseline:
+        if renamed:
+            baseline = replace(baseline, absent=list({case.id: case for case in (*baseline.absent, *absent)}.values()))
         own = baseline.history
         since = np.where(own.since > 0, own.since + len(rows), 0)
         history = History([*earlier, *own.runs], np.concatenate([points[rows], own.points]), since)
         reference = baseline.ref.model_copy(update={"runs": len(history.runs)})
         return replace(baseline, ref=reference, history=history, findings=[*baseline.findings, *findings])
-    absent = absent_cases(session, lineage, run, np.array(list(match.series.values()), ID), None)
-    shared = int(seen.any(axis=0).sum())
-    renamed = is_renamed(shared, shared + len(absent), len(run.results))
     reference = reference_to(lineage).model_copy(update={"suite": match.stream.suite if renamed else None})
     history = History(earlier, points[rows], np.zeros(len(run.results), np.intp))
     return Baseline(reference, history, findings, absent if renamed else [])

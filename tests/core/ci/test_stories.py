@@ -148,6 +148,12 @@ def test_history_goes_on_after_a_rename_on_main(served):
     assert (done.code, done.err, served.verdict.baseline.runs) == (0, "", 4)
 
 
+def test_what_is_expected_outlasts_a_rename_with_a_narrow_run(served):
+    served.main().main(ops=[0], filters=["op0"], **RENAMED)
+    assert served.propose(ops=range(3), **RENAMED).check().code == 1
+    assert served.main(ops=range(3), **RENAMED).propose(ops=range(3), commit="b", **RENAMED).check(commit="b").code == 0
+
+
 def test_a_suite_that_the_commit_lacks_is_named(served):
     done = served.main().propose(ops=[8, 9], suite="more.py").check()
     assert (done.code, "no run of: ops.py on NVIDIA" in done.out) == (0, True)
