@@ -274,3 +274,21 @@ def test_mending_a_case_passes_though_it_is_slower_than_the_reference(story, bro
     story.main({0: broken}, extra=[story.result("op0", impl="torch")])
     done = story.propose({0: 3}, extra=[story.result("op0", impl="torch")]).check("--json")
     assert (done.code, [f["kind"] for f in json.loads(done.out)["findings"]]) == (0, ["slower_than_reference"])
+
+
+@pytest.mark.parametrize(("dirty", "shard"), [(True, None), (False, "1/2")])
+def test_a_default_branch_whose_runs_are_no_baseline_cannot_tell(served, dirty, shard):
+    unfit = served.run("m", None, "main", shard=shard)
+    unfit["commit"]["dirty"], served.tip = dirty, "m"
+    served.send(unfit, history=False)
+    done = served.propose({0: 10}).check()
+    assert (done.code, "is no baseline" in done.err) == (2, True)
+    served.send(served.run("m", None, "main"), history=True)
+    assert served.check().code == 1
+
+
+def test_a_suite_that_was_tried_before_it_was_committed_is_new(served):
+    trial = served.main().run(served.tip, None, "main", ops=[8], suite="more.py")
+    trial["commit"]["dirty"] = True
+    served.send(trial, history=False)
+    assert served.propose(ops=[8], suite="more.py").check().code == 0
