@@ -1,7 +1,7 @@
 """Which of a commit's runs a check is asked about, and which of those still count."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from stridewatch.ci.subject import Subject
@@ -60,26 +60,37 @@ def standing(runs: Sequence[RunInfo], judged: Callable[[RunInfo], JudgedRun]) ->
     """Of rivals, those that no newer one replaces. A run stays until each of its troubles has been measured again."""
     for position, run in enumerate(runs):
         newer = [other for other in runs[:position] if contains(other, run)]
-        if not newer or (run.status != "pass" and not _measured_again(judged(run), list(map(judged, newer)))):
+        if not newer or (run.status != "pass" and not measured_again(judged(run), list(map(judged, newer)))):
             yield run
 
 
-def _measured_again(old: JudgedRun, newer: Sequence[JudgedRun]) -> bool:
+def measured_again(old: JudgedRun, newer: Sequence[JudgedRun]) -> bool:
     troubles = [finding for finding in old.verdict.findings if finding.fails]
     troubles += [doubt for doubt in old.verdict.doubts if not doubt.muted and doubt.kind != "missing"]
     for each in newer if troubles else ():
         results = {result.case.id: result for result in each.run.results}
-        troubles = [one for one in troubles if not _answers(results.get(one.case.id), one, old)]
+        suspects = {doubt.case.id for doubt in each.verdict.doubts if not doubt.muted}
+        troubles = [one for one in troubles if not _answers(results, one, old) or _is_suspected(one, suspects)]
     return not troubles
 
 
-def _answers(result: Result | None, trouble: Finding, old: JudgedRun) -> bool:
+def _is_suspected(trouble: Finding, suspects: Container[str]) -> bool:
+    """A doubt is no measurement that clears a slowdown."""
+    return trouble.fails and trouble.kind == "regression" and trouble.metric is None and trouble.case.id in suspects
+
+
+def _answers(results: Mapping[str, Result], trouble: Finding, old: JudgedRun) -> bool:
+    result = results.get(trouble.case.id)
     if trouble.kind == "missing":  # the newer run has the same baseline, so it says for itself whether that still holds
         return result is None or result.status != "skipped" or result.cause == trouble.cause
     if result is None or result.status == "skipped":
         return False
     if trouble.values is None or result.status in ("incorrect", "crashed"):
         return True
+    if trouble.against and ((rival := results.get(trouble.against.id)) is None or rival.status != "ok"):
+        return False
+    if trouble.metric:
+        return trouble.metric in result.metrics
     return result.status == "ok" and result.timer == old.run.results[trouble.position or 0].timer
 
 

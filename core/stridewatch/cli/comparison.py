@@ -5,6 +5,7 @@ from pathlib import Path
 
 from stridewatch.analysis.findings.accepting import accepting
 from stridewatch.analysis.findings.judge import baseline_from, judge
+from stridewatch.ci.selection import measured_again
 from stridewatch.errors import InputError
 from stridewatch.importers.comparing import read_together, reading_notes, unit_notes
 from stridewatch.importers.reading import Reading
@@ -24,10 +25,16 @@ def judge_files(files: Sequence[Path], base_files: Sequence[Path], accepted: Seq
     pairs = [(_base_of(head, bases), head) for head in heads]
     if bases and not any(base for base, _ in pairs):  # the verdict will say why they cannot be compared
         pairs = [(bases[-1], head) for head in heads]
-    judged = [
-        JudgedRun(head, accepting(judge(head, baseline_from(base, head) if base else None, flags=flags), accepted))
-        for base, head in pairs
-    ]
+
+    def against(base: Run | None, head: Run) -> JudgedRun:
+        verdict = judge(head, baseline_from(base, head) if base else None, flags=flags)
+        return JudgedRun(head, accepting(verdict, accepted))
+
+    judged = [against(base, head) for base, head in pairs]
+    for reruns in _reruns(after, heads):
+        tries = [against(_base_of(run, bases), run) for run in reruns]
+        failed = [(one, tries[at + 1 :]) for at, one in enumerate(tries[:-1]) if one.verdict.status == "fail"]
+        judged += [one for one, later in failed if not measured_again(one, later)]
     runs = together(with_shards_counted(judged, flags))
     notes = [note for base, head in pairs if base for note in unit_notes(base, head)]
     notes += reading_notes([*before, *after])
@@ -78,16 +85,31 @@ def _are_other_shards(side: Sequence[Reading], more: Sequence[Reading]) -> bool:
 
 def _runs(readings: Sequence[Reading]) -> list[Run]:
     """The last run of each stream and scope. Shards are joined where all are there."""
-    runs = [run for reading in readings for run in reading.runs]
+    given = [run for reading in readings for run in reading.runs]
     sets: dict[Hashable, dict[str, Run]] = {}
-    for run in runs:
+    for run in given:
         if run.shard:
             sets.setdefault(set_of(run), {})[run.shard] = run
-    runs = [run for run in runs if not run.shard]
-    for shards in sets.values():
-        runs += shards.values() if absent_shards(list(shards)) else [join_shards(list(shards.values()))]
+    ends = {set_of(run): at for at, run in enumerate(given)}
+    runs: list[Run] = []
+    for at, run in enumerate(given):
+        if not run.shard:
+            runs.append(run)
+        elif at == ends[set_of(run)]:
+            shards = sets[set_of(run)]
+            runs += shards.values() if absent_shards(list(shards)) else [join_shards(list(shards.values()))]
     last = {(_place(run), run.suite, frozenset(run.filters), repr(run.narrowed), run.shard): run for run in runs}
     return list(last.values())
+
+
+def _reruns(readings: Sequence[Reading], heads: Sequence[Run]) -> list[list[Run]]:
+    """The runs or shards of the same code as `heads` that were made more than once, oldest first."""
+    shas = {head.commit.sha for head in heads if head.commit and not head.commit.dirty}
+    alike: dict[Hashable, list[Run]] = {}
+    for run in (run for reading in readings for run in reading.runs):
+        if run.commit and run.commit.sha in shas and not run.commit.dirty:
+            alike.setdefault((set_of(run), run.shard), []).append(run)
+    return [runs for runs in alike.values() if len(runs) > 1]
 
 
 def _place(run: Run) -> tuple[str, str, str]:

@@ -48,6 +48,12 @@ def test_overhead_on_a_new_case_is_told_and_fails_nothing(filed):
     assert (done.code, "has far more peak memory than torch (4 GB against 21 MB)" in done.out) == (0, True)
 
 
+def test_a_rerun_without_the_metric_clears_nothing(filed):
+    filed.main(**costs(filed)).propose(**costs(filed, peak_bytes=30 * MIB))
+    assert filed.propose(extra=costs(filed)["extra"]).check().code == 1
+    assert filed.propose(**costs(filed)).check().code == 0
+
+
 def test_history_tells_the_noise_of_host_time_and_outlasts_a_rename(project, check):
     story = Served(project, check)
     for host_us in (30, 31, 90, 30, 31):

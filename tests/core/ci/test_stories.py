@@ -226,10 +226,21 @@ def test_a_merge_clears_no_failure(served, names_its_base):
     assert [served.project.client.verdict(push["id"]).status for push in pushes] == ["fail", "fail"]
 
 
-def test_a_failure_stands_until_its_case_is_timed_again(served):
-    served.main().propose({0: 10})
-    assert served.propose({0: CHECKED}).check("--partial").code == 1
-    assert served.propose().check().code == 0
+def test_a_failure_stands_until_its_case_is_timed_again(story):
+    story.main().propose({0: 10})
+    assert story.propose({0: CHECKED}).check("--partial").code == 1
+    assert story.propose().check().code == 0
+
+
+def test_a_shards_failure_stands_until_its_case_is_timed_again(story):
+    story.main().propose({0: 10}, ops=[0, 1], shard="1/2").propose(ops=[2, 3], shard="2/2")
+    assert story.propose({0: BUDGET}, ops=[0, 1], shard="1/2").check("--partial").code == 1
+    assert story.propose(ops=[0, 1], shard="1/2").check().code == 0
+
+
+def test_a_whole_run_after_the_shards_counts(story):
+    story.main().propose(ops=[0, 1], shard="1/2").propose(ops=[2, 3], shard="2/2")
+    assert story.propose({0: 10}).check().code == 1
 
 
 def test_a_job_that_gave_no_run_is_made_up_for_by_a_run(served):
@@ -274,6 +285,22 @@ def test_mending_a_case_passes_though_it_is_slower_than_the_reference(story, bro
     story.main({0: broken}, extra=[story.result("op0", impl="torch")])
     done = story.propose({0: 3}, extra=[story.result("op0", impl="torch")]).check("--json")
     assert (done.code, [f["kind"] for f in json.loads(done.out)["findings"]]) == (0, ["slower_than_reference"])
+
+
+def test_a_rerun_that_still_suspects_a_regression_does_not_clear_it(served):
+    assert served.main(count=2).propose({0: 1.08}).check().code == 1
+    served.propose({0: 1.08}, card="GPU-2")
+    assert (served.verdict.status, served.check().code) == ("inconclusive", 1)
+    assert served.propose(card="GPU-2").check().code == 0
+
+
+def test_a_rerun_without_the_reference_does_not_clear_a_gap(story):
+    def propose(own, reference):
+        return story.propose({4: own}, ops=range(5), extra=[story.result("op4", reference, impl="torch")])
+
+    story.main()
+    assert propose(3, 1).check().code == propose(3, BUDGET).check().code == 1
+    assert propose(1, 1).check().code == 0
 
 
 @pytest.mark.parametrize(("dirty", "shard"), [(True, None), (False, "1/2")])
