@@ -5,6 +5,7 @@ import importlib
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Literal
 from unittest.mock import patch
@@ -89,6 +90,7 @@ class CrossCompiler:
         self._restore_language()
         with ExitStack() as stack:
             stack.enter_context(patch.object(triton.runtime.driver, "_active", driver))
+            stack.enter_context(patch.object(triton.runtime.cache, "triton_key", self._installation))
             stack.enter_context(triton.knobs.runtime.scope())
             triton.knobs.runtime.interpret = False
             for name, member in list(vars(triton.language.tensor).items()):
@@ -106,6 +108,11 @@ class CrossCompiler:
                 _become(function, jit, state)
                 function.device_caches.default_factory = function.create_binder
             yield
+
+    def _installation(self) -> str:
+        """Names the compiler in the disk cache. Triton's own name is a hash that takes seconds in each process."""
+        library = Path(self._triton._C.libtriton.__file__).stat()
+        return f"{self._triton.__version__}-{library.st_size}-{library.st_mtime_ns}"
 
     def _restore_language(self) -> None:
         for space, members in self._language:
