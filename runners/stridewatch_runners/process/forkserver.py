@@ -12,6 +12,9 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
+gc.disable()  # collecting would take a fifth of the time of torch's import
+# ruff: noqa: E402
+
 from stridewatch_runners.process.gpu import has_gpu
 from stridewatch_runners.process.protocol import Exited, Forked, Start, receive
 from stridewatch_runners.process.server import serve
@@ -31,6 +34,7 @@ def main(descriptor: int, wanted: str) -> None:
         with suppress(ImportError):
             import triton.runtime.interpreter  # noqa: F401
     gc.freeze()
+    gc.enable()
     with suppress(EOFError, OSError):
         while True:
             # Anything but a start was meant for a worker that died before reading it.
