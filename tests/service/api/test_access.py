@@ -36,7 +36,7 @@ RULES = [
     (READ, "GET ~/runs/{run_id}/matrix, GET ~/runs/{run_id}/findings, GET ~/runs/{run_id}/results"),
     (READ, "GET ~/series, GET ~/series/{series_id}, GET ~/alerts, GET ~/alerts/{alert_id}"),
     (READ, "GET ~/jobs, GET ~/jobs/{job_id}, GET ~/jobs/{job_id}/log, GET ~/runners, GET ~/triggers"),
-    (POST, "POST ~/runs"),
+    (POST, "POST ~/runs, POST ~/preview"),
     (LEASE, "PUT ~/runners/{runner_id}, POST ~/runners/{runner_id}/claim"),
     (LEASE, "POST ~/jobs/{job_id}/heartbeat, POST ~/jobs/{job_id}/finish"),
     (WRITE, "POST ~/runs/{run_id}/verdict, POST ~/alerts/{alert_id}/events"),
@@ -124,7 +124,8 @@ def test_no_route_reaches_another_projects_things_by_their_ids(running):
     for method, path in ROUTES:
         if set(re.findall(r"\w+_id", path)) - {"runner_id"}:  # a runner chooses its id, within its project
             response = world.ask(method, path, "admin", world.other_ids)
-            if response.status_code != 404:
+            # To the Remove button, what is not there has been removed by an earlier click.
+            if response.status_code != (303 if path.endswith("/remove") else 404):
                 wrong.append(f"{method} {path} answered {response.status_code}")
     assert not wrong, "\n".join(wrong)
     theirs = world.other_ids["run_id"]
