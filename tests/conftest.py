@@ -16,6 +16,8 @@ settings.load_profile("seeded")
 
 for name in [name for name in os.environ if name.startswith(("STRIDEWATCH_", "GITHUB_", "GITLAB_", "BUILDKITE"))]:
     del os.environ[name]
+# Several processes share the cores, and the idle threads of BLAS and torch would spin on them.
+os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 @pytest.hookimpl(tryfirst=True)
