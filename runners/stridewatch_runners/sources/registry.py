@@ -8,8 +8,8 @@ from stridewatch.errors import InputError
 from stridewatch.git import git
 from stridewatch.repositories import AUDIT_SUITE
 
-# Each built-in suite's folder under stridewatch_kernels/operators.
 _NAMESAKES = ("cumsum", "index_add", "index_select", "layer_norm", "mul", "peer", "softmax", "sum")
+# Each built-in suite's folder under stridewatch_kernels/operators.
 BUILT_IN = {name: name for name in _NAMESAKES} | {"transpose": "permute"}
 
 AUDIT = "audit:"
