@@ -69,7 +69,8 @@ def test_the_plain_install_requires_nothing_heavy(wheel):
 
 def test_every_library_that_the_source_imports_is_declared(wheel):
     declared = {canonicalize_name(one.name) for one in requirements(wheel) if "dev" not in str(one.marker)}
-    declared |= {"anyio", "starlette"}  # FastAPI's own, at the versions that it picks
+    declared |= {"anyio", "starlette", "pydantic-core"}  # FastAPI's and pydantic's own, at the versions that they pick
+    declared |= {"pytest"}  # only pytest loads the plugin
     source = "".join(wheel.read(name).decode() for name in wheel.namelist() if name.endswith(".py"))
     imported = set(re.findall(r"^(?:from (?=\S+ import)|import )(\w+)", source, re.MULTILINE)) - sys.stdlib_module_names
     owners = packages_distributions()

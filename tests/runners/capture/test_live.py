@@ -76,7 +76,7 @@ def test_every_call_is_replayed_and_taxed(captured, capsys):
     assert [(result.case.op, result.message) for result in results if result.status != "ok"] == []
     assert sum(result.usage is not None for result in results) == len(read_calls(captured[1]).calls)
     plain, own = [result for result in results if result.case.op == "native_layer_norm"]
-    assert (plain.operands[0].strides, plain.usage, plain.metrics) == ([192, 24, 1], None, {})
+    assert (plain.operands[0].strides, plain.usage, set(plain.metrics)) == ([192, 24, 1], None, {"peak_bytes"})
     assert (own.operands[0].strides, own.usage.counts) == ([192, 1, 8], {line("norm"): 3})
     assert own.metrics["contiguous_copy_us"] > 0
     assert status_of("tax", out, "--json") == 0
