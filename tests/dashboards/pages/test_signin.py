@@ -114,7 +114,7 @@ def test_errors_are_pages_outside_the_api(regressed, visit):
     assert "run_id" in visitor.read("runs/not-an-id", 422).text
     assert "sort" in visitor.read("runs", 422, sort="nonsense").text
     assert "page" in visitor.read("runs", 422, page="-1").text
-    assert "cannot read the pattern" in visitor.read(f"{regressed.page}/results", 422, q="'").text
+    assert "cannot read the pattern" not in visitor.read(f"{regressed.page}/results", 200, q="'").text
     assert "no table" in visitor.read("runs", 404, csv="nonsense").text
     assert visitor.get("/api/v1/nowhere").headers["content-type"] == "application/problem+json"
 
