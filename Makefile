@@ -14,9 +14,9 @@ demo: .venv/installed
 test: lint
 	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
-# The logic that needs no service, worker or compiler.
+# Analysis, the schema and cases, which need no service, worker or compiler.
 quick: style
-	$(BIN)/pytest -q -n 2 -m 'not postgres' tests/core tests/runners/cases tests/kernels/shared/test_plans.py
+	$(BIN)/pytest -q -n 2 -m 'not postgres' tests/core --ignore tests/core/ci --ignore tests/core/importers tests/runners/cases
 
 lint: style
 	$(BIN)/mypy
