@@ -300,6 +300,16 @@ planted("one_of_equals_twice", "wrong_output", lambda: keys().float(), lambda x:
 planted("another_mask", "wrong_output", square, dropout_and_mask, lambda x: (dropout(x), dropout_and_mask(x)[1]))
 
 planted("nothing_at_a_pole", "wrong_output", lambda: torch.arange(8.0), torch.log, lambda x: x.log().clamp(min=0))
+planted(
+    "other_infinity",
+    "wrong_output",
+    lambda: torch.arange(8.0),
+    torch.log,
+    lambda x: x.log().nan_to_num(neginf=math.inf),
+)
+planted(
+    "infinity_for_nan", "wrong_output", lambda: torch.arange(-3.5, 4), torch.log, lambda x: x.log().nan_to_num(math.inf)
+)
 
 TURNS = itertools.cycle(torch.empty(3, 4096))
 planted("buffers_in_turn", "fragile", matrix(), torch.neg, lambda x: next(TURNS)[: x.numel()].view(x.shape).copy_(-x))

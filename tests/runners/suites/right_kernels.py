@@ -128,9 +128,10 @@ right(
 right("tied_maxima", lambda: torch.randint(4, (64, 32)).float(), lambda x: x.argmax(1), last_of_equals, layouts=FEW)
 right(
     "beside_a_pole",
-    lambda: torch.tensor([-3.0, -2.5, 0.5, 4.0]),
+    lambda dtype: torch.tensor([-3.0, -2.5, 0.5, 4.0], dtype=dtype),
     torch.digamma,
-    lambda x: (x.double() + 1e-9).digamma().float(),
+    lambda x: (x.double() + 1e-9).digamma().to(x.dtype),
+    params={"dtype": [torch.float32, torch.float16]},
     layouts=["contiguous"],
     invent=False,
 )

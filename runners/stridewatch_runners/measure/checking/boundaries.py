@@ -36,7 +36,9 @@ def wrong_elements(expected: Expected, target: Target, got: torch.Tensor) -> tor
             wrong &= jump == 0 if distance is None else ~(distance <= _REACH * jump) & jump.isfinite()
         if (beside := jumps.poles.get(target.name)) is not None:
             size = got.to(beside).abs()
-            wrong &= ~(size.isfinite() & (size * _REACH >= beside))
+            # A short type may overflow there, which is no worse than the NaN of a pole that has no sign.
+            fits = size.isfinite() | target.native.isnan()
+            wrong &= ~(fits & beside.isfinite() & (size * _REACH >= beside))
         # A round finds a quarter or more of the elements at a boundary. Slower progress shows that these are not.
         hopeless = jumps.rounds > 1 and int(wrong.sum()) > at_first * 0.9**jumps.rounds + 8
         if not wrong.any() or hopeless or jumps.rounds >= _MOST_ROUNDS:
