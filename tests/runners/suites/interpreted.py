@@ -136,7 +136,7 @@ def as_compiled(out, x, scale, BLOCK: tl.constexpr):
 
 
 def on_a_gpu(x):
-    at = torch.arange(len(x))
+    at = torch.arange(len(x), device=x.device)
     masks = ((x < 0) & (at < 5)) + 2 * ((x > 1) | (at == 0))
     return masks.float(), (-3 * at.clamp(max=5) - 2 * at.clamp(min=2)).float(), x.float() * 1e5
 
