@@ -81,10 +81,22 @@ class Stages:
         return useful if useful > 2 and self.worker.device == "cuda" and self.deadline is None else 0
 
     def _check(self, pool: Pool, groups: Sequence[Group]) -> None:
-        """The layouts of one call go to one worker, since they share its answer."""
+        """The layouts of one call go to one worker, since they share its answer.
+
+        If it dies, the rest may each cost a worker too, so they are dealt out singly.
+        """
+        orphans: list[list[Group]] = []
+
+        def check(worker: Worker, layouts: list[Group]) -> None:
+            supervisor = self.supervisor.beside(worker)
+            for done, group in enumerate(layouts, 1):
+                supervisor.run(supervisor.rest(group), self.deadline)
+                if not worker.alive:
+                    return orphans.extend([rest] for rest in layouts[done:])
+
         self.observer.stage("Checking", _cases(groups))
-        calls = [list(layouts) for _, layouts in itertools.groupby(groups, lambda group: group.call)]
-        pool.each(calls, lambda worker, layouts: self.supervisor.beside(worker).run(layouts, self.deadline))
+        pool.each([list(layouts) for _, layouts in itertools.groupby(groups, lambda group: group.call)], check)
+        pool.each(orphans, check)
 
     def _unshrunk(self) -> list[Failure]:
         found = failures(self.supervisor.results.values()) if self.shrinks else []

@@ -51,6 +51,10 @@ class Worker(AbstractContextManager["Worker"]):
         self._forwarded = self._step_began = 0
         self._spawn()
 
+    @property
+    def alive(self) -> bool:
+        return self._pid is not None
+
     def send(self, request: Message) -> None:
         """Give a task to the worker, starting one if there is none."""
         if self._pid is None:
