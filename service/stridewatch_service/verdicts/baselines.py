@@ -39,7 +39,8 @@ _ANY_LATER = select(
         VerdictRow.run_id == RunRow.id,
     )
 )
-# Branches' runs in other streams, as of a renamed suite, with no baseline, or one from this stream, or a case of it.
+# Later runs in other streams, as of a renamed suite, with a baseline from this stream or with a case of it.
+# Those of history take in others' cases only while they have no baseline, or each late run would reach every suite.
 _FOLLOWED, _THEIRS = aliased(RunRow), aliased(Series)
 _SHARES_A_CASE = exists().where(
     _THEIRS.stream_id == RunRow.stream_id, Series.stream_id == bindparam("stream"), Series.digest == _THEIRS.digest
@@ -52,10 +53,15 @@ _ASTRAY = (
         RunRow.project_id == bindparam("project"),
         RunRow.stream_id.in_(select(Stream.id).filter_by(project_id=bindparam("project")).correlate(None)),
         RunRow.stream_id != bindparam("stream"),
-        ~RunRow.mainline,
         _DESCENDS,
-        or_(_FOLLOWED.id.is_(None), _FOLLOWED.stream_id == bindparam("stream"), _SHARES_A_CASE),
+        or_(~RunRow.mainline, RunRow.sha != bindparam("sha")),
+        or_(
+            _FOLLOWED.stream_id == bindparam("stream"),
+            and_(~RunRow.mainline, _FOLLOWED.id.is_(None)),
+            and_(or_(~RunRow.mainline, _FOLLOWED.id.is_(None)), _SHARES_A_CASE),
+        ),
     )
+    .order_by(RunRow.ordered_at, RunRow.id)
     .limit(_MOST_REJUDGED)
 )
 # The runs of history whose baseline is in another stream, as it is only where their suite took a new name.

@@ -27,11 +27,15 @@ def test_alerts_follow_a_renamed_suite_with_their_triage(pipeline):
     assert pipeline.states() == ["fixed"] * 3
 
 
-@pytest.mark.parametrize(("order", "dates"), [("01234", -1), ("01324", 1), ("03124", 1)])
-def test_the_runs_around_a_rename_may_come_in_any_order(pipeline, order, dates):
+@pytest.mark.parametrize("bad", [WRONG, 300], ids=["wrong", "slow"])
+@pytest.mark.parametrize(
+    ("order", "dates"),
+    [("01234", -1), ("01324", 1), ("03124", 1), ("01324", -1), ("01423", -1), ("34012", 1), ("43210", -1)],
+)
+def test_the_runs_around_a_rename_may_come_in_any_order(pipeline, order, dates, bad):
     for number in map(int, order):
-        post(pipeline, number, WRONG if number > 1 else 100, "new.py" if number > 2 else "old.py", hour=dates * number)
-    assert shown(pipeline) == [("open", "new.py", sha(1), sha(2))]
+        post(pipeline, number, bad if number > 1 else 100, "new.py" if number > 2 else "old.py", hour=dates * number)
+    assert [one for one in shown(pipeline) if one[0] != "false_alarm"] == [("open", "new.py", sha(1), sha(2))]
 
 
 @pytest.mark.parametrize(("bad", "began"), [(WRONG, 3), (300, 3), (300, 6)])

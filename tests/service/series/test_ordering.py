@@ -25,6 +25,15 @@ def test_a_commit_follows_its_ancestors(new_pipeline, hours, order):
         assert [one.sha for one in latest_runs(pipeline.session, pipeline.project)] == [sha(5)]
 
 
+@settings(max_examples=6, phases=[Phase.generate])
+@given(st.lists(st.sampled_from([0, 1, -500, 500, FUTURE]), min_size=5, max_size=5), st.permutations(range(5)))
+def test_a_commit_follows_its_ancestors_in_other_suites(new_pipeline, hours, order):
+    with new_pipeline() as pipeline:
+        rows = {n: pipeline.post(on_main(n, outcome(100), hour=hours[n], suite="aabbc"[n])) for n in order}
+        pipeline.session.expire_all()
+        assert all(rows[n].ordered_at < rows[n + 1].ordered_at for n in range(4))
+
+
 def test_a_commit_from_the_future_that_a_force_push_drops_is_not_the_latest(pipeline):
     pipeline.post(run(commit="root"))
     pipeline.post(run(commit="dropped", parents=["root"], hour=FUTURE))
