@@ -1,5 +1,6 @@
 """Jobs for an alert, and what their answers do to it."""
 
+import re
 from datetime import timedelta
 from typing import Any, Literal
 
@@ -7,6 +8,7 @@ from sqlalchemy import Select, exists, func, select
 from sqlalchemy.orm import Session
 
 from stridewatch.cases import describe_case
+from stridewatch.repositories import AUDIT_SUITE
 from stridewatch.schema.fleet import Bisection, Comparison
 from stridewatch.schema.sentences import describe_paired
 from stridewatch.wording import counted
@@ -61,6 +63,11 @@ def is_narrow(session: Session, alert: Alert) -> bool:
     return alert.good_sha in (*parents, alert.bad_sha) or not (parents or alert.good_sha)
 
 
+def _is_stock(alert: Alert) -> bool:
+    """A first audit lists what a library has always had, and the library need not even be in the repository."""
+    return alert.good_sha is None and re.fullmatch(AUDIT_SUITE, alert.stream.suite or "") is not None
+
+
 def queue_review(session: Session, row: RunRow) -> None:
     """Have the stream's alerts looked over, once this verdict has opened its own."""
     enqueue(session, row.project_id, REVIEW, {"stream": row.stream_id})
@@ -73,7 +80,8 @@ def _review(session: Session, job: Job) -> None:
     active = select(Alert).where(Alert.stream_id == stream_id, Alert.state.in_(ACTIVE)).order_by(Alert.id)
     bisected = exists().where(Job.alert_id == Alert.id, Job.kind == "bisect")
     fresh = session.scalars(active.where(~bisected, Alert.created_at > func.now() - _RECENT)).all()
-    wide = [alert for alert in fresh if not is_narrow(session, alert) and session.scalar(_comparable(alert).limit(1))]
+    wide = [alert for alert in fresh if not (_is_stock(alert) or is_narrow(session, alert))]
+    wide = [alert for alert in wide if session.scalar(_comparable(alert).limit(1))]
     for alert in wide[:_MOST_AT_ONCE]:
         if (origin := find_origin(session, alert.run)) and origin.at_hand:
             add_job(session, alert.project_id, order_for_alert(session, alert, origin, "bisect"), SERVICE)

@@ -9,6 +9,7 @@ from stridewatch.errors import ServiceRefused
 from stridewatch.schema.fleet import Presence
 from tests.builders import result, run, sha
 from tests.service.fleet.stand_in import StandIn, queue
+from tests.service.in_process import WRONG, outcome
 from tests.service_fixtures import eventually
 
 
@@ -160,6 +161,22 @@ def test_a_wide_alert_is_bisected_and_stays_narrow(fleet):
     fleet.client.confirm_alert(alert.id)
     fleet.answer("unchanged", 1.0)
     assert fleet.client.alert(alert.id).state == "false_alarm"
+
+
+@pytest.mark.parametrize(("suite", "bases"), [("audit:library:enable", ["b"]), ("more.py", ["b", None])])
+def test_what_a_first_audit_finds_is_not_bisected_unasked(fleet, suite, bases):
+    first = run([outcome(WRONG, "sqrt"), outcome(100, "floor")], "b", ["a"], hour=1, suite=suite)
+    later = run([outcome(WRONG, "sqrt"), outcome(WRONG, "floor")], "d", ["c"], hour=2, suite=suite)
+    later["commit"]["ancestry"] = {sha("c"): [sha("b")]}
+    for posted in (first, later):
+        fleet.measure(posted, suite=suite)
+
+    def bisected_from():
+        return [job.work.base for job in fleet.client.jobs() if job.kind == "bisect"]
+
+    eventually(lambda: sha("b") in bisected_from())
+    assert bisected_from() == [base and sha(base) for base in bases]
+    assert fleet.client.bisect_alert(min(alert.id for alert in fleet.client.alerts())).work.base is None
 
 
 def holding(peak, time, *commit):
