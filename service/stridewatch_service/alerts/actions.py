@@ -2,12 +2,13 @@
 
 from datetime import timedelta
 
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select, tuple_
 from sqlalchemy.orm import Session
 
 from stridewatch.schema.alerts import Decision, Triage
 from stridewatch_service.alerts.models import ACTIVE, Alert, AlertEventRow
-from stridewatch_service.series import mainline
+from stridewatch_service.alerts.observations import place_of
+from stridewatch_service.runs.models import RunRow
 
 SERVICE = "stridewatch"
 _JUST_NOW = timedelta(minutes=1)
@@ -28,7 +29,15 @@ def decide(session: Session, alert: Alert, actor: str, state: Decision, note: st
 
 
 def last_run_id(session: Session, stream_id: int) -> int | None:
-    return next((run.id for run in mainline.newest(session, stream_id, 1)), None)
+    """The last to arrive, wherever its commit lies."""
+    return session.scalar(select(func.max(RunRow.id)).where(RunRow.stream_id == stream_id, RunRow.mainline))
+
+
+def is_after_decision(session: Session, alert: Alert, decided_after: int, row: RunRow) -> bool:
+    """Whether a run lies beyond all that had arrived by a decision, and are still history."""
+    streams = {alert.stream_id, row.stream_id, session.get_one(RunRow, decided_after).stream_id}
+    known = RunRow.stream_id.in_(streams), RunRow.mainline, RunRow.id <= decided_after
+    return not session.scalar(select(exists().where(*known, tuple_(RunRow.ordered_at, RunRow.id) >= place_of(row))))
 
 
 def triage(session: Session, alert: Alert, actor: str, wanted: Triage) -> bool:

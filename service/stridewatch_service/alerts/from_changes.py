@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from sqlalchemy import or_, select
-from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from stridewatch.cases import describe_case
@@ -16,8 +15,8 @@ from stridewatch_service.alerts.levels import is_back, is_same_step
 from stridewatch_service.alerts.lines import is_superseded
 from stridewatch_service.alerts.models import ACTIVE, Alert, AlertCaseRow
 from stridewatch_service.alerts.observations import SLOW_CALLS
-from stridewatch_service.alerts.opening import CaseValues, cases_in, open_alert, retitle, room_at
-from stridewatch_service.database.bulk import is_among, write
+from stridewatch_service.alerts.opening import CaseValues, add_cases, cases_in, open_alert, room_at
+from stridewatch_service.database.bulk import is_among
 from stridewatch_service.rules.queries import rules_in_force, silences
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.series.mainline import MainlineRun
@@ -85,28 +84,19 @@ def _clusters(found: Sequence[PlacedChange]) -> Iterator[list[PlacedChange]]:
 def _raise(session: Session, cluster: list[PlacedChange]) -> Iterator[Alert]:
     row = session.get_one(RunRow, cluster[-1].first.id)
     same_commit = select(Alert).where(Alert.run_id.in_({one.first.id for one in cluster}), Alert.kind == "regression")
-    room = room_at(session, row)
-    for alert in session.scalars(same_commit.where(Alert.stream_id == row.stream_id, Alert.state.in_(ACTIVE)).limit(1)):
-        if cluster[0].change.kind == "step" or room < 1:
-            _extend(session, alert, cluster)
-            return
+    same_commit = same_commit.where(Alert.stream_id == row.stream_id, Alert.state.in_(ACTIVE)).limit(1)
+    # A commit's large effects show at once, and its small ones only after some runs. They are one alert.
+    if cluster[0].change.kind == "step" and (alert := session.scalar(same_commit)):
+        add_cases(session, alert, map(_case_values, cluster))
+        add_event(session, alert, SERVICE, None, f"Later runs show the same step in {len(cluster)} more of its cases.")
+        return
     findings = [Finding(kind="regression", case=one.series.case, position=number) for number, one in enumerate(cluster)]
-    for cause in by_cause(findings, cases_in(session, row.id), room):
+    for cause in by_cause(findings, cases_in(session, row.id), room_at(session, row)):
         members = [cluster[finding.position or 0] for finding in cause.findings]
         first = session.get_one(RunRow, max(members, key=lambda one: one.change.index).first.id)
         last_good = min(members, key=lambda one: one.change.start).last_good
-        yield open_alert(session, first.stream_id, first, cause.title, list(map(_case_values, members)), last_good.sha)
-
-
-def _extend(session: Session, alert: Alert, cluster: list[PlacedChange]) -> None:
-    """A commit's large effects show at once, and its small ones only after some runs. They are one alert."""
-    write(
-        session,
-        insert(AlertCaseRow).on_conflict_do_nothing(),
-        [{"alert_id": alert.id, **_case_values(one)} for one in cluster],
-    )
-    retitle(session, alert)
-    add_event(session, alert, SERVICE, None, f"Later runs show the same step in {len(cluster)} more of its cases.")
+        cases = list(map(_case_values, members))
+        yield from open_alert(session, first.stream_id, first, cause.title, cases, last_good.sha)
 
 
 def _case_values(found: PlacedChange) -> CaseValues:

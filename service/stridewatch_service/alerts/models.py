@@ -20,7 +20,7 @@ class Alert(Base):
     state: Mapped[str] = mapped_column(doc="Worked out from the runs, the rules and `decision`.")
     decision: Mapped[str | None] = mapped_column(doc="The state that a person or a confirmation last gave it.")
     decided_after: Mapped[int | None] = mapped_column(
-        ForeignKey("runs.id"), doc="The last run then, where the decision holds only until a later one speaks."
+        ForeignKey("runs.id"), doc="The last run to arrive by then, where it holds only until a later one speaks."
     )
     title: Mapped[str]
     message: Mapped[str]

@@ -5,18 +5,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import func, select
+from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from stridewatch.schema.case import Case
 from stridewatch.schema.verdict import Finding, Verdict
+from stridewatch.wording import counted
 from stridewatch_service.alerts.actions import SERVICE, add_event
 from stridewatch_service.alerts.causes import MOST_ALERTS, by_cause
 from stridewatch_service.alerts.lines import Line
-from stridewatch_service.alerts.models import Alert, AlertCaseRow
+from stridewatch_service.alerts.models import ACTIVE, Alert, AlertCaseRow
 from stridewatch_service.alerts.observations import metric_of, place_of
 from stridewatch_service.alerts.queries import cases_of
 from stridewatch_service.alerts.troubles import Trouble
-from stridewatch_service.database.bulk import copy_rows
+from stridewatch_service.database.bulk import copy_rows, write
 from stridewatch_service.runs.models import RunRow, Stream
 from stridewatch_service.series.arrays import run_points
 from stridewatch_service.series.queries import load_cases
@@ -38,22 +40,21 @@ def open_alerts(
     session: Session, line: Line, troubles: Iterable[Trouble], at_hand: AtHand | None, split_from: Alert | None = None
 ) -> list[Alert]:
     """Returns those that are news. One that is split from another keeps what was decided about that."""
+    may_join = split_from is None or (split_from.state, split_from.decision) == ("open", None)
     by_start = defaultdict(list)
     for trouble in troubles:
         by_start[trouble.start].append(trouble)
     opened = [
         alert
         for row in sorted(by_start, key=place_of)
-        for alert in _open_at(session, line, row, by_start[row], at_hand)
+        for alert in _open_at(session, line, row, by_start[row], at_hand, may_join)
     ]
     if split_from is None:
         return list(filter(is_news, opened))
     for alert in opened:
-        alert.state, alert.decision, alert.decided_after = (
-            split_from.state,
-            split_from.decision,
-            split_from.decided_after,
-        )
+        if not may_join:
+            alert.state, alert.decision = split_from.state, split_from.decision
+            alert.decided_after = split_from.decided_after
         add_event(session, alert, SERVICE, alert.state, f"Split from alert {split_from.id}.")
     return []
 
@@ -63,7 +64,9 @@ def is_news(opened: Alert) -> bool:
     return opened.state == "open" and opened.run.source == "measured"
 
 
-def _open_at(session: Session, line: Line, row: RunRow, troubles: list[Trouble], at_hand: AtHand | None) -> list[Alert]:
+def _open_at(
+    session: Session, line: Line, row: RunRow, troubles: list[Trouble], at_hand: AtHand | None, may_join: bool
+) -> list[Alert]:
     own, known = run_points(session, row.id), at_hand if at_hand and at_hand.run_id == row.id else None
     verdict = known.verdict if known else load_verdict(session, row.id)
     assert own is not None
@@ -82,7 +85,7 @@ def _open_at(session: Session, line: Line, row: RunRow, troubles: list[Trouble],
     ):
         members = [(origin[id(finding)], finding) for finding in cause.findings]
         cases = [_case_values(trouble, finding) for trouble, finding in members]
-        opened.append(open_alert(session, line.stream_id, row, cause.title, cases, members[0][0].good_sha))
+        opened += open_alert(session, line.stream_id, row, cause.title, cases, members[0][0].good_sha, may_join)
     return opened
 
 
@@ -104,15 +107,32 @@ def _case_values(trouble: Trouble, finding: Finding) -> CaseValues:
 
 
 def open_alert(
-    session: Session, stream_id: int, run: RunRow, title: str, cases: Sequence[CaseValues], good_sha: str | None
-) -> Alert:
-    """The first case gives the alert its kind. Where all are over already, it is recorded as fixed."""
+    session: Session,
+    stream_id: int,
+    run: RunRow,
+    title: str,
+    cases: Sequence[CaseValues],
+    good_sha: str | None,
+    may_join: bool = True,
+) -> list[Alert]:
+    """Returns the alert that has the cases, unless they are over and joined one because the run has no room.
+
+    The first case gives a new alert its kind. Where all are over already, it is recorded as fixed.
+    """
     worst = max((case for case in cases if case["kind"] == cases[0]["kind"]), key=lambda case: case["ratio"] or 0)
+    are_over = all(case["fixed"] for case in cases)
+    if may_join and room_at(session, run) < 1 and (host := _likest(session, stream_id, run, worst["kind"], good_sha)):
+        add_cases(session, host, cases)
+        if not are_over:  # nobody has looked at these
+            host.state, host.decision, host.decided_after = "open", None, None
+        note = f"It took in {counted(len(cases), 'more case')}, as its run has {MOST_ALERTS} alerts."
+        add_event(session, host, SERVICE, host.state, note)
+        return [] if are_over else [host]
     alert = Alert(
         project_id=run.project_id,
         stream_id=stream_id,
         stream=session.get_one(Stream, stream_id),
-        state="fixed" if all(case["fixed"] for case in cases) else "open",
+        state="fixed" if are_over else "open",
         title=title,
         case_count=len({case["series_id"] for case in cases}),
         good_sha=good_sha,
@@ -125,7 +145,21 @@ def open_alert(
     session.flush()
     copy_rows(session, AlertCaseRow.__tablename__, [{"alert_id": alert.id, **case} for case in cases])
     add_event(session, alert, SERVICE, alert.state, f"First seen at {run.sha[:8]}.")
-    return alert
+    return [alert]
+
+
+def _likest(session: Session, stream_id: int, run: RunRow, kind: str, good_sha: str | None) -> Alert | None:
+    """A closed alert would hide what joined it. Of equals, the last is the one that has the rare ways of failing."""
+    unclosed = select(Alert).filter_by(run_id=run.id, stream_id=stream_id).where(Alert.state.in_((*ACTIVE, "muted")))
+    same_range = (Alert.bad_sha == run.sha) & Alert.good_sha.is_not_distinct_from(good_sha)
+    return session.scalar(
+        unclosed.order_by(~same_range, Alert.kind != kind, Alert.state != "open", Alert.id.desc()).limit(1)
+    )
+
+
+def add_cases(session: Session, alert: Alert, cases: Iterable[CaseValues]) -> None:
+    write(session, insert(AlertCaseRow).on_conflict_do_nothing(), [{"alert_id": alert.id, **case} for case in cases])
+    retitle(session, alert)
 
 
 def lead_with_worst(session: Session, alert: Alert) -> None:
@@ -135,9 +169,10 @@ def lead_with_worst(session: Session, alert: Alert) -> None:
 
 def retitle(session: Session, alert: Alert) -> None:
     """Describe an alert anew, after it has gained or lost cases."""
-    members = session.execute(select(AlertCaseRow.series_id, AlertCaseRow.kind).filter_by(alert_id=alert.id)).all()
+    columns = AlertCaseRow.series_id, AlertCaseRow.kind, AlertCaseRow.faults
+    members = session.execute(select(*columns).filter_by(alert_id=alert.id)).all()
     lead_with_worst(session, alert)
-    alert.case_count = len({series_id for series_id, _ in members})
-    leading = load_cases(session, [series_id for series_id, kind in members if kind == alert.kind])
-    findings = [Finding.model_validate({"kind": alert.kind, "case": case}) for case in leading]
+    alert.case_count = len({member.series_id for member in members})
+    cases = zip(members, load_cases(session, [member.series_id for member in members]), strict=True)
+    findings = [Finding(kind=member.kind, case=case, faults=member.faults) for member, case in cases]
     alert.title = "; ".join(cause.title for cause in by_cause(findings, cases_in(session, alert.run_id), _MOST_NAMED))

@@ -42,8 +42,8 @@ def cases_of(session: Session, alert: Alert) -> Listing[AlertCaseRow]:
     """Worst first, of those that last."""
     query = select(AlertCaseRow).where(AlertCaseRow.alert_id == alert.id)
     query = query.order_by(
-        AlertCaseRow.kind != alert.kind,
         AlertCaseRow.fixed,
+        AlertCaseRow.kind != alert.kind,
         AlertCaseRow.ratio.desc().nulls_last(),
         *AlertCaseRow.__table__.primary_key,
     )

@@ -120,7 +120,7 @@ def reconcile(session: Session, changed: RunRow, *, deeply: bool = False, at_han
         if strays:
             _split_off(session, line, alert, strays, at_hand)
         news += update_state(session, alert, [one for _, one in own if one not in strays], hidden, head)
-    return news + open_alerts(session, line, wanted, at_hand)
+    return list(dict.fromkeys(news + open_alerts(session, line, wanted, at_hand)))
 
 
 def _review(session: Session, line: Line, window: list[RunRow], first: Place, again: list[RunRow]) -> _Review:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from sqlalchemy.orm import Session
 
 from stridewatch.schema.alerts import State
-from stridewatch_service.alerts.actions import SERVICE, add_event
+from stridewatch_service.alerts.actions import SERVICE, add_event, is_after_decision
 from stridewatch_service.alerts.models import ACTIVE, Alert
 from stridewatch_service.alerts.observations import place_of
 from stridewatch_service.alerts.troubles import Trouble
@@ -18,10 +18,10 @@ def update_state(
     """Returns the alert if its new state is news. A trouble is None where no run shows it any more."""
     lasting = [trouble for trouble in troubles if trouble and not trouble.end]
     if alert.decided_after is not None:
-        decided_after = place_of(session.get_one(RunRow, alert.decided_after))
         # Only a later run can overrule "it is fixed", or "it is not".
         speaking = [trouble.last_shown for trouble in lasting] if alert.decision == "fixed" else [head]
-        if any(row and place_of(row) > decided_after for row in speaking):
+        last = max(filter(None, speaking), key=place_of, default=None)
+        if last and is_after_decision(session, alert, alert.decided_after, last):
             alert.decided_after, alert.decision = None, None if alert.decision == "fixed" else alert.decision
         elif alert.decision == "fixed" or not lasting:
             return []

@@ -1,5 +1,6 @@
 """An alert's state follows from the runs and the rules."""
 
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -253,3 +254,68 @@ def test_triage_does_not_lift_a_mute(pipeline, state):
     assert pipeline.states() == ["muted"]
     pipeline.remove_rule(rule)
     assert pipeline.states() == [state]
+
+
+@pytest.mark.parametrize("rerun_first", [False, True])
+@pytest.mark.parametrize("bad", [WRONG, 300], ids=["wrong", "slow"])
+def test_a_retracted_run_does_not_keep_an_alert_marked_fixed(pipeline, bad, rerun_first):
+    *_, newest = [pipeline.commit(change) for change in (100, 100, bad, bad)]
+    pipeline.triage(pipeline.alerts()[0], "fixed")
+    steps = [lambda: pipeline.retract(newest.uuid), lambda: pipeline.post(on_main(2, outcome(bad, "op0")))]
+    states = []
+    for step in reversed(steps) if rerun_first else steps:
+        step()
+        states += pipeline.states()
+    assert (states, ranges(pipeline)) == (["fixed", "open"], [(sha(1), sha(2))])
+
+
+def test_no_run_that_came_before_a_decision_overrules_it(pipeline):
+    _, newest, _ = [pipeline.post(on_main(number, outcome(WRONG if number else 100))) for number in (0, 2, 1)]
+    pipeline.triage(pipeline.alerts()[0], "fixed")
+    pipeline.retract(newest.uuid)
+    assert pipeline.states() == ["fixed"]
+
+
+def test_a_retracted_run_does_not_keep_an_alert_reopened(pipeline):
+    *_, newest = [pipeline.commit(change) for change in (WRONG, 100, 100)]
+    pipeline.triage(pipeline.alerts()[0], "open")
+    pipeline.retract(newest.uuid)
+    assert pipeline.states() == ["open"]
+    pipeline.post(on_main(1, outcome(100, "op0")))
+    assert pipeline.states() == ["fixed"]
+
+
+@pytest.mark.parametrize(
+    ("hidden", "triage", "states"),
+    [
+        (WRONG, "open", {"open": 20}),
+        (CRASHED, "open", {"open": 20}),
+        (300, "acknowledged", {"acknowledged": 19, "open": 1}),
+        (WRONG, "accepted", {"accepted": 20, "open": 1}),
+    ],
+)
+def test_what_a_mute_hid_joins_an_alert_of_a_run_that_has_twenty(pipeline, hidden, triage, states):
+    rule = pipeline.add_rule(pattern="op20", mute=True)
+    pipeline.commit(*[100] * 21)
+    pipeline.commit(*[WRONG] * 20, hidden)
+    for alert in pipeline.alerts():
+        pipeline.triage(alert, triage)
+    pipeline.remove_rule(rule)
+    assert Counter(pipeline.states()) == states
+    [alert] = [one for one in pipeline.alerts("open") if "op20" in one.title]
+    assert "op20" in {case.case.op for case in alert.cases}
+    pipeline.commit(*[100] * 20, hidden)
+    assert [(one.id, one.message.split()[0]) for one in pipeline.alerts("open")] == [(alert.id, "op20")]
+
+
+def test_a_late_run_splits_no_more_alerts_off_than_one_run_opens(pipeline):
+    def post(number, *changes):
+        results = (outcome(change, f"op{op}", n=n) for op in range(20) for n, change in enumerate(changes))
+        pipeline.post(on_main(number, *results))
+
+    post(0, 100, 100, 100)
+    post(2, WRONG, WRONG, 100)
+    post(1, WRONG, 100, CRASHED)
+    post(3, WRONG, WRONG, 100)
+    assert Counter(alert.bad_sha for alert in pipeline.alerts()) == {sha(1): 20, sha(2): 20}
+    assert Counter(bad for _, bad in active_cases(pipeline).values()) == {sha(1): 20, sha(2): 20}
