@@ -59,6 +59,11 @@ def is_renamed(shared: int, before: int, now: int) -> bool:
     return 2 * shared > min(before, now)
 
 
+def is_merged(taken: int, left: int) -> bool:
+    """Whether a suite with no run has gone into a live one, by how many of its cases are new there and how many not."""
+    return taken >= left
+
+
 def bench_command(run: Run, *flags: str, **changes: str | None) -> str | None:
     """The command that measures a run again, with `changes` to its device, environment or shard."""
     if run.source != "measured":

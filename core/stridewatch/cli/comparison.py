@@ -14,7 +14,7 @@ from stridewatch.reports.outcome import JudgedRun, Outcome, lacking_suites, toge
 from stridewatch.schema.rules import Acceptance
 from stridewatch.schema.run import Result, Run
 from stridewatch.schema.verdict import Lack
-from stridewatch.scope import contains, is_renamed
+from stridewatch.scope import contains, is_merged, is_renamed
 from stridewatch.shards import absent_shards, join_shards, set_of
 
 
@@ -146,8 +146,11 @@ def _base_of(head: Run, bases: Sequence[Run], heads: Sequence[Run]) -> Run | Non
     moved: dict[tuple[str, str], Result] = {}
     for base in (base for base in bases if _place(base) == _place(best)):
         own = {result.case.id for result in base.results}
-        is_gone = base.suite not in suites and best.suite != head.suite and contains(base, best)
-        wanted = (own if is_gone and is_renamed(len(own & ids), len(own), len(ids)) else own & ids) - had
+        if best.suite == head.suite:
+            is_taken_in = is_merged(len(own & ids - had), len(own - ids))
+        else:
+            is_taken_in = is_renamed(len(own & ids), len(own), len(ids))
+        wanted = (own if is_taken_in and base.suite not in suites and contains(base, best) else own & ids) - had
         moved |= {(one.case.id, one.canonical_unit): one for one in base.results if one.case.id in wanted}
     return best.model_copy(update={"results": [*best.results, *moved.values()]})
 

@@ -13,7 +13,7 @@ from stridewatch.analysis.measurements.arrays import Floats, Mask, last_row
 from stridewatch.analysis.measurements.history import Baseline, Elsewhere, History
 from stridewatch.analysis.measurements.points import ABSENT, JUDGED, Points, absent_points, has_status
 from stridewatch.schema.run import Run
-from stridewatch.scope import contains, is_renamed
+from stridewatch.scope import contains, is_merged, is_renamed
 from stridewatch_service.database.bulk import fetch_binary
 from stridewatch_service.runs.models import RunRow, Stream
 from stridewatch_service.series.arrays import ID, RunPoints
@@ -201,14 +201,17 @@ def _followed(
             continue
         np.minimum(taken_over, _first_times(source.lineage, points), out=taken_over)
         shared = int((led & seen.any(axis=0)).sum())
-        expects = shared and times[-1] < began
-        absent = absent_cases(session, source.lineage, run, series_ids[source.columns], None) if expects else []
-        renamed = is_renamed(shared, shared + len(absent), len(run.results))
+        precedes = bool(shared and times[-1] < began)
+        ran_beside = bool(lineage and new.any() and times[-1] >= _times(lineage)[-1])
+        had = series_ids[source.columns]
+        absent = absent_cases(session, source.lineage, run, had, None) if precedes or ran_beside else []
+        renamed = precedes and is_renamed(shared, shared + len(absent), len(run.results))
+        merged = ran_beside and is_merged(int(new.sum()), len(absent))
         earlier = [earlier_run(session, runs[row], series_ids) for row in rows]
         suite = source.match.stream.suite if renamed else None
         history = History(earlier, points[rows], np.zeros(len(run.results), np.intp))
         reference = reference_to(source.lineage).model_copy(update={"suite": suite})
-        older = Baseline(reference, history, findings, absent if renamed else [])
+        older = Baseline(reference, history, findings, absent if renamed or merged else [])
         baseline = _preceded(baseline, older) if baseline else older
     return baseline
 

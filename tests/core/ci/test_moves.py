@@ -37,6 +37,31 @@ def test_every_merged_suite_is_expected_whole(served, filed):
         assert [code(story, {"c": range(count)}) for count in (6, 7)] == [1, 0]
 
 
+@pytest.mark.parametrize(
+    ("proposed", "expected"),
+    [
+        ({"a": range(6)}, 1),
+        ({"a": range(7)}, 0),
+        ({"a": range(6), "b": [6]}, 0),
+        ({"a": range(6), "c": [6]}, 0),
+        ({"a": range(5)}, 0),
+    ],
+    ids=["one dropped", "all merged", "one left behind", "one moved on", "one copied"],
+)
+def test_a_suite_that_is_merged_into_a_live_one_is_expected_whole(served, filed, proposed, expected):
+    suites = {"a": [0, 1, 2, 3], "b": [4, 5, 6]}
+    bases = [filed.run("m", None, "main", ops=ops, suite=suite) for suite, ops in suites.items()]
+    filed.base.write_text("\n".join(map(json.dumps, bases)))
+    for story in (served.main_suites(suites, count=2), filed):
+        assert code(story, proposed) == expected
+        assert ("op6" in story.check().out) == bool(expected)
+
+
+def test_a_suite_that_ended_earlier_is_not_expected_with_the_cases_that_return(served):
+    served.main_suites({"a": [0, 1, 2, 3], "b": [4, 5, 6]}).main_suites({"a": [0, 1, 2, 3]})
+    assert code(served, {"a": range(6)}) == 0
+
+
 def test_a_suite_that_is_split_and_joined_again_keeps_its_history(served):
     served.main_suites({"a": range(6)}, {4: 10}).main_suites({"b": [0, 1, 2], "c": [3, 4, 5]}, count=2)
     proposals = [(range(6), 1), (range(6), 10), (range(5), 1)]
