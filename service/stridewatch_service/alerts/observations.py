@@ -60,6 +60,7 @@ class Sign(msgspec.Struct, gc=False):
     metric: str | None = None
     cause: str | None = None
     ratio: float | None = None
+    values: tuple[float, float] | None = None
     faults: tuple[str, ...] = ()
     known: bool = False
 
@@ -168,8 +169,13 @@ class Observation:
     def ancestors(self) -> set[str]:
         return {parent for _, parent in ancestor_edges(self.session, self.row.project_id, [self.row.sha], _MOST_EDGES)}
 
+    def has_fallen(self, key: Key) -> bool:
+        """Whether a regression is a fall. The finding knows best, since a series' direction may change."""
+        now, before = self.signs[key].values or (0, 0)
+        return not key[2] and (now < before if now != before else key[0] in self._higher_is_better)
+
     @cached_property
-    def higher_is_better(self) -> set[int]:
+    def _higher_is_better(self) -> set[int]:
         of_stream = Series.stream_id.in_(self.line.streams), Series.better == "higher"
         return set(self.session.scalars(select(Series.id).where(*of_stream)))
 

@@ -134,7 +134,7 @@ def _begin(seen: Observation, key: Key, sign: Sign, lasting: Iterable[Trouble], 
         return Trouble(key, seen.row, sign.ratio, faults, last_shown=seen.row) if faults or not lasting else None
     before = None
     if level is not None and sign.ratio:
-        before = level * sign.ratio if not key[2] and key[0] in seen.higher_is_better else level / sign.ratio
+        before = level * sign.ratio if seen.has_fallen(key) else level / sign.ratio
     if any(one.start.sha == seen.row.sha or is_same_step(before, level, one.after) for one in lasting):
         return None
     return Trouble(key, seen.row, sign.ratio, before=before, after=level, last_shown=seen.row)

@@ -9,7 +9,7 @@ from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.orm import Session
 
 from stridewatch.analysis.measurements.bandwidth import share_of_copy
-from stridewatch.analysis.measurements.points import Points, summarize
+from stridewatch.analysis.measurements.points import Points, signs_of, summarize
 from stridewatch.schema.run import Result, Run
 from stridewatch_service.database.bulk import copy_rows, fetch_binary, write
 from stridewatch_service.runs.models import RunRow
@@ -44,7 +44,8 @@ def _roster(session: Session, stream_id: int, run: Run) -> Roster:
     roster = session.scalar(_ROSTER, {"stream": stream_id, "digest": digest})
     if roster is None:
         ids = _series_ids(session, stream_id, run)
-        roster = Roster(stream_id=stream_id, digest=digest, series_ids=np.array(ids, ID).tobytes())
+        signs = np.nan_to_num(signs_of(run.results)).astype(np.int8).tobytes()
+        roster = Roster(stream_id=stream_id, digest=digest, series_ids=np.array(ids, ID).tobytes(), signs=signs)
         session.add(roster)
         session.flush()
     return roster

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sqlalchemy import select, text
 from sqlalchemy.orm import Session
 
+from stridewatch.analysis.measurements.arrays import Floats
 from stridewatch.analysis.measurements.points import POINT, Points, absent_points
 from stridewatch_service.database.bulk import fetch_binary
 from stridewatch_service.series.models import Summary
@@ -92,6 +93,13 @@ def series_points(session: Session, run_ids: Sequence[int], series_id: int) -> P
     slices = session.execute(_SLICES, {"runs": list(starts), "starts": list(starts.values()), "size": POINT.itemsize})
     found = {run_id: data for run_id, data in slices}  # noqa: C416
     return np.frombuffer(b"".join(found.get(run_id, _ABSENT) for run_id in run_ids), POINT)
+
+
+def roster_signs(session: Session, roster_id: int, series_ids: Ids) -> Floats:
+    """Which way a roster's runs say is better for some of its series, as `signs_of` gives it."""
+    [(ids, stored)] = _binary(session, "SELECT series_ids, signs FROM rosters WHERE id = ANY(%s)", [roster_id])
+    signs = np.frombuffer(stored, np.int8)[positions_in(np.frombuffer(ids, ID), series_ids)]
+    return np.where(signs, signs, np.nan)
 
 
 def _positions(session: Session, roster_ids: Iterable[int], series_ids: Ids) -> dict[int, NDArray[np.intp]]:

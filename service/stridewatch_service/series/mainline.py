@@ -31,10 +31,11 @@ class MainlineRun(NamedTuple):
     narrowed: dict[str, list[str]]
     shard: str | None
     source: Source
+    reference: str
     roster_id: int
 
     def as_earlier(self) -> EarlierRun:
-        return EarlierRun(self.sha, self.card, self.software)
+        return EarlierRun(self.sha, self.card, self.software, reference=self.reference)
 
 
 def machine_of(session: Session, stream_id: int, runs: Sequence[MainlineRun]) -> priors.Machine:

@@ -37,6 +37,7 @@ class Roster(Base):
     stream_id: Mapped[int] = mapped_column(ForeignKey("streams.id"))
     digest: Mapped[bytes]
     series_ids: Mapped[bytes] = mapped_column(doc="Little-endian int32.")
+    signs: Mapped[bytes] = mapped_column(doc="An int8 each: 1 where lower is better, -1 where higher is, or else 0.")
 
 
 class Summary(Base):

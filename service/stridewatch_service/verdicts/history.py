@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 from sqlalchemy.orm import Session
 
-from stridewatch.analysis.measurements.arrays import Mask, last_row
+from stridewatch.analysis.measurements.arrays import Floats, Mask, last_row
 from stridewatch.analysis.measurements.history import Baseline, EarlierRun, History
 from stridewatch.analysis.measurements.points import ABSENT, JUDGED, STATUSES, Points, has_status
 from stridewatch.schema.case import Case
@@ -19,7 +19,7 @@ from stridewatch.scope import asks_for, contains
 from stridewatch_service.runs.content import load_results
 from stridewatch_service.runs.metrics import load_metrics
 from stridewatch_service.runs.models import RunRow
-from stridewatch_service.series.arrays import ID, Ids, RunPoints, point_matrix, positions_in, run_points
+from stridewatch_service.series.arrays import ID, Ids, RunPoints, point_matrix, positions_in, roster_signs, run_points
 from stridewatch_service.series.mainline import MainlineRun
 from stridewatch_service.series.queries import load_series
 from stridewatch_service.verdicts.baselines import Lineage
@@ -58,7 +58,10 @@ def earlier_run(session: Session, run: MainlineRun, series_ids: Ids) -> EarlierR
         positions = positions_in(_series_of(session, run), series_ids[list(columns)])
         return load_results(session, session.get_one(RunRow, run.id), positions.tolist())
 
-    return replace(run.as_earlier(), metrics=metrics, results=results)
+    def signs(columns: Sequence[int]) -> Floats:
+        return roster_signs(session, run.roster_id, series_ids[list(columns)])
+
+    return replace(run.as_earlier(), metrics=metrics, results=results, signs=signs)
 
 
 def reference_to(lineage: Lineage) -> BaselineRef:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from sqlalchemy import select
 
 from stridewatch.schema.webhooks import WebhookMessage
+from stridewatch_service.alerts.models import AlertCaseRow
 from stridewatch_service.jobs.models import Job
 from stridewatch_service.pipeline import decisions
 from stridewatch_service.rules.models import RuleRow
@@ -178,6 +179,14 @@ def test_a_slow_case_that_falls_back_on_another_timer_is_not_fixed(pipeline):
         pipeline.commit(time)
     pipeline.post(on_main(3, outcome(300, "op0") | {"timer": "wall"}))
     assert pipeline.states() == ["open"]
+
+
+def test_a_regression_that_came_with_another_direction_is_alerted_with_its_old_level(pipeline):
+    for number, (time, better) in enumerate([(100, "lower")] * 2 + [(300, "higher")] * 2):
+        pipeline.post(on_main(number, outcome(time) | {"better": better}))
+    [alert] = pipeline.alerts("open")
+    case = pipeline.session.scalars(select(AlertCaseRow).filter_by(alert_id=alert.id)).one()
+    assert (alert.bad_sha, case.before, case.after) == (sha(2), pytest.approx(100, 0.01), pytest.approx(300, 0.01))
 
 
 def test_an_accepted_fault_hides_no_new_one(pipeline):

@@ -95,3 +95,21 @@ def test_stored_runs_are_put_in_order_and_decisions_are_told_from_what_runs_did(
         assert connection.scalars(text("SELECT sha FROM runs ORDER BY ordered_at, id")).all() == ["a", "b", "c"]
         decided = connection.execute(text("SELECT decision, decided_after, bisected FROM alerts ORDER BY id")).all()
     assert decided == [("accepted", None, True), (None, None, False), ("fixed", 1, False), (None, None, False)]
+
+
+def test_stored_rosters_take_their_series_directions(engine):
+    with engine.begin() as connection:
+        upgrade(connection, "0003")
+        connection.execute(
+            text("""
+            INSERT INTO projects VALUES (1, 'p', 'main', false, NULL, now());
+            INSERT INTO streams VALUES (1, 1, '', NULL, 'cuda', 'H100', 'events', 'default');
+            INSERT INTO series (id, stream_id, digest, case_id, op, impl, params, unit, better, timer)
+            SELECT id, 1, int4send(id), '', '', '', '{}', '', better, ''
+            FROM (VALUES (1, 'lower'), (200, 'neither'), (70000, 'higher')) AS one(id, better);
+            INSERT INTO rosters (stream_id, digest, series_ids)
+            VALUES (1, '', decode('7011010001000000c8000000', 'hex'));
+        """)
+        )
+        upgrade(connection)
+        assert connection.scalar(text("SELECT signs FROM rosters")) == b"\xff\x01\x00"

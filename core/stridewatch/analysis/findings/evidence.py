@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,7 @@ from stridewatch.analysis.measurements.points import (
     Points,
     absent_points,
     has_status,
+    signs_of,
     summarize_retimes,
 )
 from stridewatch.analysis.measurements.priors import SHARED_CARD, machine_of
@@ -35,7 +36,6 @@ from stridewatch.wording import quote
 PEERS = frozenset({"torch", "torch_compile"})
 _METRIC_RUNS = 4  # how far back a metric is looked for, where the last run did not measure it
 _METRICS_AT_ONCE = 2_000  # results, which bounds the memory
-_SIGNS = {"lower": 1.0, "higher": -1.0, "neither": np.nan}
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,30 @@ class Evidence:
 
     @cached_property
     def sign(self) -> Floats:
-        """1 where lower is better, -1 where higher is, and NaN where neither is."""
-        return np.array([_SIGNS[result.direction] for result in self.run.results])
+        """Which way the run says is better."""
+        return signs_of(self.run.results)
+
+    @cached_property
+    def earlier_sign(self) -> Floats:
+        """Which way the last run to measure each case said. Where none did, the run's own word stands."""
+        sign = self.sign.copy()
+        if self.baseline and self.baseline.history.runs:
+            rows = last_row(has_status(self.baseline.history.points, "ok"))
+            for row in np.unique(rows[rows >= 0]).tolist():
+                if read := self.baseline.history.runs[row].signs:
+                    sign[rows == row] = read(np.flatnonzero(rows == row).tolist())
+        return sign
+
+    @cached_property
+    def turned(self) -> Mask:
+        """The measured results whose direction is not the baseline's."""
+        return has_status(self.points, "ok") & (np.nan_to_num(self.sign) != np.nan_to_num(self.earlier_sign))
+
+    @cached_property
+    def judged_sign(self) -> Floats:
+        """A move from the baseline is for the worse if the run's direction or the baseline's says so."""
+        rose = self.points["value"] >= self._last("ok")["value"]
+        return np.where(rose, np.fmax(self.sign, self.earlier_sign), np.fmin(self.sign, self.earlier_sign))
 
     @cached_property
     def rankable(self) -> Mask:
@@ -142,7 +164,22 @@ class Evidence:
 
     def is_peer(self, case: Case) -> bool:
         """Whether it is there to be compared with, and not the project's own."""
-        return case.impl in PEERS or case.impl == self.run.reference
+        return case.impl in self._peers
+
+    @cached_property
+    def references(self) -> set[str]:
+        """The run's, and the baseline's."""
+        last = self.baseline.history.runs[-1:] if self.baseline else []
+        return {self.run.reference, *(each.reference for each in last if each.reference)}
+
+    @cached_property
+    def _peers(self) -> frozenset[str]:
+        """An impl that the baseline had as the project's own stays so, though the run makes it the reference."""
+        if self.baseline and len(self.references) > 1:
+            had = [self.run.results[at].case for at in np.flatnonzero(has_status(self.earlier, *JUDGED))]
+            if any(case.impl == self.run.reference for case in (*had, *self.baseline.absent)):
+                return PEERS | (self.references - {self.run.reference})
+        return PEERS | self.references
 
     @cached_property
     def assessment(self) -> Assessment | None:
@@ -152,17 +189,25 @@ class Evidence:
         if self.rules:
             thresholds[:] = [self.threshold("regression", result.case, 1 + MIN_CHANGE) for result in self.run.results]
         timed = np.array([unit == TIME for unit in self.units])
+        history = replace(self.baseline.history, points=self._comparable(self.baseline.history.points))
         subject = Subject(
-            points=self.points,
-            retimes=summarize_retimes(self.run.results),
+            points=self._comparable(self.points),
+            retimes=self._comparable(summarize_retimes(self.run.results)),
             card=self.run.device.uuid,
             machine=machine_of(self.run),
-            sign=self.sign,
+            sign=self.judged_sign,
             timed=timed,
             min_change=np.log(thresholds),
             shared=np.array([SHARED_CARD in result.warnings for result in self.run.results]),
         )
-        return assess(self.baseline.history, subject, self.baseline.ref.relation != "by_time")
+        return assess(history, subject, self.baseline.ref.relation != "by_time")
+
+    def _comparable(self, points: Points) -> Points:
+        """A level leans to the better samples, so where the direction has turned the median stands in for it."""
+        if self.turned.any():
+            points = points.copy()
+            points["level"] = np.where(self.turned, points["value"], points["level"])
+        return points
 
     @property
     def baseline_sha(self) -> str | None:

@@ -14,8 +14,9 @@ from stridewatch.analysis.findings.lacks import find_lacks
 from stridewatch.analysis.findings.mending import without_costs_of_mending
 from stridewatch.analysis.findings.metric_changes import metric_changes
 from stridewatch.analysis.findings.notes import write_notes
+from stridewatch.analysis.measurements.arrays import Floats
 from stridewatch.analysis.measurements.history import Baseline, EarlierRun, Elsewhere, History
-from stridewatch.analysis.measurements.points import Points, absent_points, summarize
+from stridewatch.analysis.measurements.points import Points, absent_points, signs_of, summarize
 from stridewatch.patterns import parse_pattern
 from stridewatch.schema.rules import Rule
 from stridewatch.schema.run import UNREACHED, Result, Run
@@ -88,7 +89,10 @@ def baseline_from(base: Run, run: Run, rules: Sequence[Rule] = ()) -> Baseline:
     def metrics(wanted: Sequence[int]) -> list[dict[str, float]]:
         return [result.metrics for result in results(wanted)]
 
-    earlier = [EarlierRun(sha, base.device.uuid, base.software, metrics, results)] if alike else []
+    def signs(wanted: Sequence[int]) -> Floats:
+        return signs_of(results(wanted))
+
+    earlier = [EarlierRun(sha, base.device.uuid, base.software, metrics, results, signs, base.reference)] * alike
     return Baseline(
         BaselineRef(
             run_id=base.id,

@@ -33,6 +33,10 @@ def _on_baseline(evidence: Evidence) -> Iterator[str]:
         return
     if evidence.software_changes:
         yield f"changed since the baseline: {evidence.software_changes}"
+    if turned := int(evidence.turned.sum()):
+        yield f"{_cases(turned)} given another direction than the baseline's, and judged by both"
+    if others := evidence.references - {evidence.run.reference}:
+        yield f"the baseline's reference is {quote(others.pop())} and this run's another, so both count"
     if baseline.ref.relation == "by_time":
         yield "the fork point is unknown, so only what is slower than every recent level fails"
     retimed = np.array([bool(result.retimes) for result in evidence.run.results])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from stridewatch.analysis.measurements.arrays import Floats
 from stridewatch.analysis.measurements.points import Points
 from stridewatch.schema.case import Case
 from stridewatch.schema.run import Result
@@ -20,6 +21,8 @@ class EarlierRun:
     # Gives the metrics of its results in some columns of the history. They are read only where they are wanted.
     metrics: Callable[[Sequence[int]], Sequence[Mapping[str, float]]] | None = None
     results: Callable[[Sequence[int]], Sequence[Result]] | None = None
+    signs: Callable[[Sequence[int]], Floats] | None = None  # which way it said was better, as `signs_of` gives it
+    reference: str | None = None
 
 
 @dataclass(frozen=True)

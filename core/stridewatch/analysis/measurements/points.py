@@ -29,6 +29,7 @@ SPIKE = 0.1  # a first measurement this far beyond the later ones gives its leve
 _ERROR_OF_FENCED = 1.4  # what trimming costs, for normal samples
 _MOST_CALLS = 0.85  # the slowest beyond these are put down to interference
 _ORDINARY_SKEW = 0.1  # the mean of those calls lies up to this far above the level in an ordinary kernel
+_SIGNS = {"lower": 1.0, "higher": -1.0, "neither": np.nan}
 _LARGEST = float(np.finfo(np.float32).max)
 
 Points = NDArray[np.void]
@@ -45,6 +46,11 @@ def has_status(points: Points, *statuses: Status) -> NDArray[np.bool_]:
     wanted[[STATUSES.index(status) for status in statuses]] = True
     having: NDArray[np.bool_] = wanted[points["status"]]
     return having
+
+
+def signs_of(results: Sequence[Result]) -> Floats:
+    """1 where lower is better, -1 where higher is, and NaN where neither is."""
+    return np.array([_SIGNS[result.direction] for result in results])
 
 
 def summarize(results: Sequence[Result]) -> Points:

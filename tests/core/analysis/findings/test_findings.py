@@ -66,11 +66,16 @@ def test_throughput_is_judged_the_right_way_round():
     assert kinds(against(make_run(slow), make_run(fast))) == ["improvement"]
 
 
-@pytest.mark.parametrize("fields", [{"timer": "other"}, {"unit": "GB/s"}, {"better": "neither"}])
+@pytest.mark.parametrize("fields", [{"timer": "other"}, {"unit": "GB/s"}])
 def test_unlike_results_are_never_compared(fields):
     run = make_run(TORCH, result(900) | fields)
     assert kinds(judge(run)) == []
     assert kinds(against(make_run(TORCH, result(100)), run)) == []
+
+
+def test_a_result_with_no_direction_is_not_judged():
+    before, after = (make_run(TORCH, result(time) | {"better": "neither"}) for time in (100, 900))
+    assert kinds(against(before, after)) == []
 
 
 def test_a_cliff_is_measured_from_the_plainest_fast_layout():

@@ -9,7 +9,12 @@ from stridewatch.schema.verdict import Finding
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:
-    results, reference = evidence.run.results, evidence.run.reference
+    found = [finding for reference in sorted(evidence.references) for finding in _against(evidence, reference)]
+    return iter({(finding.position, finding.metric): finding for finding in found}.values())
+
+
+def _against(evidence: Evidence, reference: str) -> Iterator[Finding]:
+    results = evidence.run.results
     having = [position for position, result in enumerate(results) if result.metrics and result.status == "ok"]
     references = {evidence.memberships[at].task: results[at] for at in having if results[at].case.impl == reference}
     for position in having if references else ():

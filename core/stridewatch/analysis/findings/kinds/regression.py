@@ -36,7 +36,7 @@ def _changed(
     evidence: Evidence, assessment: Assessment, chosen: Mask, kind: Kind, doubtful: bool = False
 ) -> Iterator[Finding]:
     values, levels = assessment.judged["value"], assessment.judged["level"]
-    plain = cost_ratio(assessment.before, values, evidence.sign < 0)
+    plain = cost_ratio(assessment.before, values, evidence.judged_sign < 0)
     ratios = np.where(assessment.logarithmic & ~np.isnan(plain), np.exp(np.clip(assessment.change, -69, 69)), plain)
     before = np.nan_to_num(assessment.before)
     since = {"baseline_sha": evidence.baseline_sha, "software": evidence.software_changes, "doubtful": doubtful}

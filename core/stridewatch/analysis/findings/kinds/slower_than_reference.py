@@ -12,14 +12,10 @@ THRESHOLD = 1.5
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:
-    results, reference = evidence.run.results, evidence.run.reference
-    memberships, measures = evidence.memberships, evidence.measures
-    references, others = {}, {}
-    for position in np.flatnonzero(evidence.rankable).tolist():
-        task = memberships[position].task, measures[position]
-        if results[position].case.impl == reference:
-            references[task] = position
-        else:
-            others[position] = task
-    rivals = {position: references[task] for position, task in others.items() if task in references}
+    results, memberships, measures = evidence.run.results, evidence.memberships, evidence.measures
+    tasks = {at: (memberships[at].task, measures[at]) for at in np.flatnonzero(evidence.rankable).tolist()}
+    costs = (evidence.points["value"] * evidence.sign).tolist()
+    references = [at for at in tasks if results[at].case.impl in evidence.references]
+    fastest = {tasks[at]: at for at in sorted(references, key=costs.__getitem__, reverse=True)}
+    rivals = {at: fastest[task] for at, task in tasks.items() if fastest.get(task, at) != at}
     return find_gaps(evidence, "slower_than_reference", rivals, THRESHOLD)
