@@ -142,6 +142,41 @@ def test_a_mask_picks_as_many_places_as_there_are_values(made, trues):
     replay.function(**arguments)
 
 
+def bounds(count):
+    return tensor(count, dtype="int32")
+
+
+def grouped(left, right):
+    return call("_grouped_mm", self=tensor(*left), mat2=tensor(*right), offs=bounds(4))
+
+
+@pytest.mark.parametrize(
+    ("made", "name", "values"),
+    [
+        (grouped((8, 16), (4, 16, 32)), "offs", [2, 4, 6, 8]),
+        (grouped((4, 8, 16), (16, 128)), "offs", [32, 64, 96, 128]),
+        (grouped((8, 96), (96, 32)), "offs", [16, 48, 64, 96]),
+        (call("repeat_interleave", "Tensor", repeats=indices(3), output_size=7), "repeats", [2, 2, 3]),
+        (call("repeat_interleave", "Tensor", repeats=indices(3)), "repeats", [1, 1, 1]),
+        (call("segment_reduce", data=tensor(7, 2), reduce="sum", lengths=indices(2)), "lengths", [3, 4]),
+        (call("_pack_padded_sequence", input=tensor(2, 5, 3), lengths=indices(2), batch_first=True), "lengths", [5, 5]),
+        (call("linalg_lu_solve", LU=tensor(2, 2), pivots=bounds(2), B=tensor(2, 3)), "pivots", [1, 1]),
+    ],
+)
+def test_groups_and_lengths_cover_the_operand(made, name, values):
+    replay = Replay(CapturedCall(**made), CPU)
+    arguments = replay.arguments()
+    assert sorted(arguments[name].tolist()) == values
+    replay.function(**arguments)
+
+
+def test_packed_sequences_share_the_tokens():
+    lengths = {"cum_seq_q": bounds(4), "cum_seq_k": bounds(4)}
+    made = call("_flash_attention_forward", query=tensor(10, 2, 8), key=tensor(30, 2, 8), **lengths)
+    arguments = Replay(CapturedCall(**made), CPU).arguments()
+    assert [arguments[name].tolist() for name in lengths] == [[0, 3, 6, 10], [0, 10, 20, 30]]
+
+
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 12)), max_size=4), st.integers(0, 3))
 def test_any_strides_are_made_as_given_and_judged_as_torch_does(dims, offset):
     shape, strides = [size for size, _ in dims], [stride for _, stride in dims]
