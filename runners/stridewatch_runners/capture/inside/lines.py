@@ -2,6 +2,7 @@
 
 import sys
 import sysconfig
+import threading
 from pathlib import Path
 from types import FrameType
 
@@ -19,15 +20,25 @@ class Lines:
     def __init__(self) -> None:
         self._names: dict[str, str] = {}
         self._nodes: dict[int, str] = {}
-        self._newest = -1
+        self._made_in_backward: dict[int, tuple[int, str]] = {}
+        self._newest: dict[int, int] = {}
         self._forward = UNKNOWN
 
     def note_node(self) -> None:
-        """Autograd numbers a call's node just before the call comes here. Keep the line under that number."""
-        number = torch._C._autograd._get_sequence_nr() - 1
-        if number != self._newest:
-            self._newest = number
-            self._nodes[number % _NODES_KEPT] = self.current()
+        """Autograd numbers a call's node just before the call comes here. Keep the line under that number.
+
+        Each thread counts for itself, and a GPU's backward pass has its own thread. So the nodes that such a pass makes,
+        as it does under checkpointing, are kept apart with the pass's number: only a later pass can run them.
+        """
+        number, thread = torch._C._autograd._get_sequence_nr() - 1, threading.get_ident()
+        if number == self._newest.get(thread, -1):
+            return
+        self._newest[thread], slot = number, number % _NODES_KEPT
+        if (backward := torch._C._current_graph_task_id()) == -1:
+            self._nodes[slot] = self.current()
+            self._made_in_backward.pop(slot, None)
+        else:
+            self._made_in_backward[slot] = backward, self.current()
 
     def current(self) -> str:
         node = torch._C._current_autograd_node()
@@ -49,8 +60,10 @@ class Lines:
     def _line_of(self, number: int) -> str:
         """A call may make several nodes. Those that add up gradients have no number, and go to `backward()`."""
         if number < 2**63:
+            backward = torch._C._current_graph_task_id()
             for near in range(number, number + _NODES_A_CALL):
-                if line := self._nodes.get(near % _NODES_KEPT):
+                maker, made_at = self._made_in_backward.get(near % _NODES_KEPT, (backward, ""))
+                if line := self._nodes.get(near % _NODES_KEPT) if maker == backward else made_at:
                     return line
         return self._forward
 
