@@ -29,6 +29,7 @@ ITEM_BYTES = {
 
 Word = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,99}$")]
 Size = Annotated[int, Field(strict=True, ge=0, le=2**48)]
+Setting = Literal["cudnn_benchmark", "tf32"]
 
 
 class Tensor(Request):
@@ -133,6 +134,7 @@ class CapturedCall(Request):
 class Capture(Request):
     format: Literal[1] = 1
     device: Literal["cpu", "cuda"] = Field(description="Where the program computed.")
+    settings: list[Setting] = Field([], description="What it had turned on that makes torch pick other kernels.")
     others_us: dict[Label, Amount] = Field(
         default_factory=dict, description="The time of what cannot be replayed, such as a custom operator, by name."
     )

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from stridewatch.errors import InputError
-from stridewatch.schema.calls import MAX_CALLS, MAX_FILE_BYTES, Capture, CapturedCall
+from stridewatch.schema.calls import MAX_CALLS, MAX_FILE_BYTES, Capture, CapturedCall, Setting
 from stridewatch_runners.cases.case import plain_text
 
 
@@ -21,20 +21,26 @@ class Sighting:
     counts: Mapping[str, int]
     time_us: float
     call: Mapping[str, Any] | None = None
+    settings: tuple[Setting, ...] = ()
 
 
 def gather(sightings: Iterable[Sighting]) -> Capture:
-    """A program that computes on a GPU is judged by its time there. The dearest calls come first."""
+    """A program that computes on a GPU is judged by its time there. The dearest calls come first.
+
+    Its settings are those under which it spent the most time.
+    """
     seen = list(sightings)
     on_gpu = any(sighting.place == "cuda" for sighting in seen)
     calls: dict[str, CapturedCall] = {}
-    others = defaultdict[str, float](float)
+    others, under = defaultdict[str, float](float), defaultdict[tuple[Setting, ...], float](float)
     for sighting in seen:
         if on_gpu and sighting.place != "cuda":
             continue
         if (call := _replayable(sighting)) is None:
             others[_label(sighting.name)] += sighting.time_us
-        elif (known := calls.setdefault(call.id, call)) is not call:
+            continue
+        under[sighting.settings] += sighting.time_us
+        if (known := calls.setdefault(call.id, call)) is not call:
             known.counts = dict(Counter(known.counts) + Counter(call.counts))
             known.time_us = round(known.time_us + call.time_us, 3)
     kept, room = list[CapturedCall](), MAX_FILE_BYTES // 2
@@ -47,7 +53,8 @@ def gather(sightings: Iterable[Sighting]) -> Capture:
     if not kept:
         raise InputError("no aten call that can be replayed was seen")
     dearest = {name: round(time_us, 3) for name, time_us in sorted(others.items(), key=lambda pair: -pair[1])}
-    return Capture(device="cuda" if on_gpu else "cpu", others_us=dearest, calls=kept)
+    settings = list(max(under, key=under.__getitem__))
+    return Capture(device="cuda" if on_gpu else "cpu", settings=settings, others_us=dearest, calls=kept)
 
 
 def _replayable(sighting: Sighting) -> CapturedCall | None:

@@ -87,4 +87,5 @@ def _sightings(spool: Path) -> Iterator[Sighting]:
         times[tally["entry"]] += [time_ns] if time_ns else []
     for entry, description in descriptions.items():
         time_us = min(times[entry], default=0) * sum(counts[entry].values()) / 1e3
-        yield Sighting(description["name"], description["place"], counts[entry], time_us, description.get("call"))
+        call, settings = description.get("call"), tuple(description.get("settings", ()))
+        yield Sighting(description["name"], description["place"], counts[entry], time_us, call, settings)

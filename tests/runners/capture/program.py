@@ -32,6 +32,7 @@ def train():
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
+    torch.backends.cuda.matmul.allow_tf32 = True
     print(train(), getattr(sys, "customised", None))
     torch.tensor([987654.25, 123456789]).long().neg()
     torch.eye(3).to_sparse().sin()

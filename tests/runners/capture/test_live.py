@@ -30,7 +30,7 @@ def captured(tmp_path_factory):
     folder = tmp_path_factory.mktemp("captured")
     (folder / "sitecustomize.py").write_text("import sys; sys.customised = 'customised'")
     command = [sys.executable, "-m", "stridewatch", "capture", "--out", folder / "calls.json", "--"]
-    environment = os.environ | {"PYTHONPATH": str(folder)}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.getenv("PYTHONPATH")]))}
     done = subprocess.run([*command, sys.executable, PROGRAM], capture_output=True, text=True, env=environment)
     return done, folder / "calls.json"
 
@@ -61,6 +61,7 @@ def test_calls_have_their_strides_counts_and_lines(captured):
     assert list(only("_foreach_add_").counts.values()) == [3]
     assert not {"transpose", "view", "linear", "empty", "sin"} & {call.op for call in capture.calls}
     assert capture.others_us["aten::sin"] > 0
+    assert capture.settings == ["tf32"]
 
 
 def test_the_file_holds_no_values_and_no_folders(captured):

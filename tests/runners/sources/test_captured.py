@@ -26,8 +26,8 @@ def call(op, overload="default", /, **args):
     return {"op": op, "overload": overload, "args": args, "counts": {"a.py:1": 1}}
 
 
-def written(folder, *calls):
-    (folder / "calls.json").write_text(json.dumps({"device": "cpu", "calls": calls}), encoding="utf-8-sig")
+def written(folder, *calls, **fields):
+    (folder / "calls.json").write_text(json.dumps({"device": "cpu", "calls": calls} | fields), encoding="utf-8-sig")
     return folder / "calls.json"
 
 
@@ -86,6 +86,21 @@ def test_a_call_that_cannot_be_made_costs_only_itself(tmp_path, one_thread):
     ]
     assert [group.settled.status for group in groups if group.settled] == ["skipped", "skipped"]
     exec(write_script(suite, groups[2], CPU).replace("os.environ.setdefault", "os.environ.get"), {"__name__": __name__})
+
+
+@pytest.mark.parametrize("settings", [[], ["tf32"], ["cudnn_benchmark", "tf32"]])
+def test_calls_are_timed_under_the_programs_settings(settings, tmp_path, monkeypatch, one_thread):
+    def now():
+        return torch.backends.cudnn.benchmark, torch.backends.cuda.matmul.fp32_precision == "tf32"
+
+    seen = set()
+    monkeypatch.setattr(Replay, "function", lambda *replay, **arguments: seen.add(now()))
+    suite = captured.load(str(written(tmp_path, call("neg", self=tensor(2)), settings=settings)), CPU)
+    session = Session(suite.operators, CPU, samples=1)
+    [group] = plan(offered(session))
+    list(suite.measure(session, group))
+    assert (seen, now()) == ({("cudnn_benchmark" in settings, "tf32" in settings)}, (False, False))
+    assert ('fp32_precision = "tf32"' in suite.code(0)[0]) == ("tf32" in settings)
 
 
 def indices(*shape):

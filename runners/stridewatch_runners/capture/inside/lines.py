@@ -27,8 +27,8 @@ class Lines:
     def note_node(self) -> None:
         """Autograd numbers a call's node just before the call comes here. Keep the line under that number.
 
-        Each thread counts for itself, and a GPU's backward pass has its own thread. So the nodes that such a pass makes,
-        as it does under checkpointing, are kept apart with the pass's number: only a later pass can run them.
+        Each thread counts for itself, and a GPU's backward pass has its own thread. So the nodes that a pass makes,
+        as under checkpointing, are kept apart with that pass's number: only a later pass can run them.
         """
         number, thread = torch._C._autograd._get_sequence_nr() - 1, threading.get_ident()
         if number == self._newest.get(thread, -1):

@@ -98,7 +98,16 @@ def _describe(op: Overload, role: Role, arguments: Mapping[str, Any]) -> dict[st
         with suppress(TypeError):
             args = {name: spell(value, place) for name, value in arguments.items()}
             description["call"] = {"op": op._opname, "overload": op._overloadname, "args": args}
+            description["settings"] = _settings()
     return description
+
+
+def _settings() -> list[str]:
+    on = {
+        "cudnn_benchmark": torch.backends.cudnn.benchmark,
+        "tf32": torch.backends.cuda.matmul.fp32_precision == "tf32",
+    }
+    return [name for name in on if on[name]]
 
 
 def install(folder: Path) -> Recorder:
