@@ -1,9 +1,11 @@
 import json
+from contextlib import suppress
 
 import pytest
 import torch
 
 from stridewatch.errors import InputError
+from stridewatch.schema.calls import CapturedCall
 from stridewatch_runners.capture.gathering import gather
 from stridewatch_runners.capture.traces.reading import read_trace
 from stridewatch_runners.sources.captured.replay import Replay
@@ -69,6 +71,25 @@ def test_kernels_that_no_aten_call_launched_count_against_the_share(tmp_path):
     (tmp_path / "trace.json").write_text(json.dumps({"traceEvents": events}))
     capture = gather(read_trace(tmp_path / "trace.json"))
     assert ([(call.op, call.time_us) for call in capture.calls], capture.time_us) == ([("exp", 25)], 100)
+
+
+def test_what_attention_saves_for_its_backward_call_is_read(tmp_path):
+    x, seed, state = torch.ones(1, 2, 4, 8), torch.tensor(0), torch.zeros(2, dtype=torch.uint64)
+    aten, saved = torch.ops.aten, (x, x, x, x, x, x[..., 0])
+    calls = [
+        (aten._scaled_dot_product_cudnn_attention_backward, *saved, seed, seed, None, None, None, 4, 4, 0.1, True),
+        (aten._scaled_dot_product_flash_attention_backward, *saved, None, None, 4, 4, 0.1, True, state, state[0]),
+        (aten.add_, seed, 1),
+    ]
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], record_shapes=True) as profile:
+        for op, *args in calls:
+            with suppress(NotImplementedError):  # A CPU has no such kernel, and the call is traced all the same.
+                op(*args)
+    profile.export_chrome_trace(str(tmp_path / "trace.json"))
+    cudnn, flash, add = (CapturedCall(**seen.call, counts=seen.counts) for seen in read_trace(tmp_path / "trace.json"))
+    assert (cudnn.args["attn_bias"], cudnn.args["philox_seed"].host) == (None, False)
+    assert (flash.args["cum_seq_q"], flash.args["philox_seed"].dtype) == (None, "uint64")
+    assert (add.args["self"].host, add.args["other"].host) == (False, True)
 
 
 def test_a_trace_with_no_shapes_is_told_how_to_record_them(tmp_path, one_thread):

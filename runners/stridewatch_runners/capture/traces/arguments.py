@@ -24,6 +24,8 @@ DTYPES = {
     "long int": "int64",
     "long": "int64",
     "long long": "int64",
+    "long unsigned int": "uint64",
+    "unsigned long": "uint64",
     "c10::complex<c10::Half>": "complex32",
     "c10::complex<float>": "complex64",
     "c10::complex<double>": "complex128",
@@ -50,7 +52,7 @@ def arguments_for(op: Overload, details: Details, dtype_of: DtypeOf) -> dict[str
     try:
         columns = zip(schema, details.types, details.dims or [], details.strides or [], values, strict=True)
         return {
-            argument.name: _argument(argument, kind, dims, strides, text, dtype_of)
+            argument.name: _argument(op._opname, argument, kind, dims, strides, text, dtype_of)
             for argument, kind, dims, strides, text in columns
         }
     except (ValueError, TypeError, LookupError):
@@ -69,10 +71,13 @@ def identity_of(op: Overload, args: dict[str, Any]) -> str:
     return repr((op, [key(value, amounts[name]) for name, value in args.items()]))
 
 
-def _argument(argument: Any, kind: str, dims: Any, strides: Any, text: str, dtype_of: DtypeOf) -> Any:
+def _argument(op: str, argument: Any, kind: str, dims: Any, strides: Any, text: str, dtype_of: DtypeOf) -> Any:
     wanted, listed = base_type(argument), "List" in str(argument.real_type)
     if wanted == "Tensor" and not listed and kind in DTYPES:
-        return _tensor(dims, strides, DTYPES[kind])
+        return _tensor(dims, strides, DTYPES[kind]) | {"host": not dims and _lay_on_host(op, argument, DTYPES[kind])}
+    if wanted == "Tensor" and not (listed or kind or argument.alias_info) and "backward" in op:
+        # What the forward call did not make, such as an attention's bias, is undefined even where no `?` allows it.
+        return None
     if wanted == "Tensor" and listed and kind == "TensorList" and dims:
         return [_tensor(shape, steps, dtype_of(shape)) for shape, steps in zip(dims, strides, strict=True)]
     if wanted != "Tensor" and text and kind == ("ScalarList" if listed else "Scalar"):
@@ -88,8 +93,12 @@ def _argument(argument: Any, kind: str, dims: Any, strides: Any, text: str, dtyp
 
 
 def _tensor(shape: list[int], strides: list[int], dtype: str) -> dict[str, Any]:
-    # torch wraps a Python number in a tensor such as this.
-    return {"shape": shape, "strides": strides, "dtype": dtype, "host": not shape and dtype in ("float64", "int64")}
+    return {"shape": shape, "strides": strides, "dtype": dtype}
+
+
+def _lay_on_host(op: str, argument: Any, dtype: str) -> bool:
+    """Of a tensor with no dims. torch wraps a Python number so, and keeps an attention's seed so, but for cuDNN's."""
+    return dtype in ("float64", "int64") and not argument.alias_info and "cudnn" not in op
 
 
 def _scalar(text: str, wanted: str) -> Any:
