@@ -6,6 +6,9 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from stridewatch.operators import Function
+from stridewatch_runners.measure.operands.problem import seed_torch
+
 _SEEDS = 2**31
 
 
@@ -16,6 +19,18 @@ def reseeded(name: str, value: Any, device: torch.device) -> Any:
         return value
     seed = int(torch.randint(_SEEDS, (), device=device))
     return value.manual_seed(seed) if is_generator else seed
+
+
+def with_one_seed(function: Function, device: torch.device) -> Function:
+    """The function, drawing the same numbers at each call."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with torch.random.fork_rng(range(torch.cuda.device_count()) if device.type == "cuda" else []):
+            seed_torch(0, device)
+            return function(*args, **kwargs)
+
+    vars(call).update(vars(function))
+    return call
 
 
 class ContiguousDraws(TorchDispatchMode):  # type: ignore[no-untyped-call]

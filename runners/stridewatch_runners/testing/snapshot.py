@@ -64,6 +64,9 @@ class Snapshot:
         given = self._signature()[: len(self.args)]
         return [*given, *(f"arg{position}" for position in range(len(given), len(self.args)))]
 
+    def by_name(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        return dict(zip(self.names, args, strict=True)) | dict(kwargs)
+
     def _signature(self) -> list[str]:
         owner = getattr(self.function, "__self__", None)
         if inspect.isclass(owner) and issubclass(owner, torch.autograd.Function):

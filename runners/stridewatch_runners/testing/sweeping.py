@@ -1,9 +1,9 @@
 """Sweeps one call. With no reference it blames only a difference from the call's own answer on contiguous operands."""
 
 import itertools
-import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -20,11 +20,11 @@ from stridewatch_runners.measure.session import Session
 from stridewatch_runners.sources.suite import offered
 from stridewatch_runners.testing.outcomes import FAILED, UNSWEPT
 from stridewatch_runners.testing.rehearsal import rehearse
-from stridewatch_runners.testing.seeds import ContiguousDraws
+from stridewatch_runners.testing.seeds import ContiguousDraws, with_one_seed
 from stridewatch_runners.testing.snapshot import Snapshot, tensors_in
+from stridewatch_runners.testing.writes import kept_operands, says_in_place, with_results_of_its_own
 
 _NO_ANSWER = "it has no one answer on contiguous operands: "
-_IN_PLACE = re.compile(r"in_?place|[^_]_$", re.IGNORECASE)
 # An optimiser's step may take hundreds of tensors, whose pairs would take hours.
 _MANY_TENSORS, _FIRST_OF_A_LIST = 12, 2
 
@@ -46,7 +46,8 @@ class Sweep:
         """The forward call on contiguous operands."""
         self._reference, self._ignored = reference, () if integers else (int,)
         self._many = len(tensors_in((snapshot.args, snapshot.kwargs))) > _MANY_TENSORS
-        self.tainted = False
+        self._kept: list[str] = []
+        self._draws = self.tainted = False
 
     def results(
         self, known: Mapping[str, Result] = {}, begin: Callable[[Group], None] = lambda group: None
@@ -82,7 +83,8 @@ class Sweep:
                 begin(group)
                 result = self._measure(session, group)
                 if self._own and result.status == "incorrect" and not self.tainted:
-                    result = self._with_contiguous_draws(session, group) or result
+                    retry = self._under_one_seed if session.expected(group.call).random else self._with_contiguous_draws
+                    result = retry(session, group) or result
                 # A call that has begun to go wrong in any layout, as one with state does, proves nothing of this one.
                 doubted = self._own and result.status in FAILED and group is not plain and not self.tainted
                 if doubted and (again := self._measure(session, plain)).status != "checked":
@@ -103,17 +105,29 @@ class Sweep:
         self.tainted, session.tainted = session.tainted, False
         if self._own and "wrong_output" in result.faults and not self.tainted:
             written = ", ".join(f"`{name}`" for name in list(session.expected(group.call).written)[:3])
-            result.message = f"{result.message}; when contiguous, it writes to {written}" if written else result.message
+            kept = ", ".join(f"`{name}`" for name in self._kept)
+            if written:
+                result.message = f"{result.message}; when contiguous, it writes to {written}"
+            elif kept:
+                result.message = f"{result.message}; what it leaves in {kept} counts as its last output"
         return result
 
     def _with_contiguous_draws(self, session: Session, group: Group) -> Result | None:
         """A right result, if the call differs only because it draws from a fixed seed into a tensor of this layout."""
-        if session.expected(group.call).random:
-            return None
         self.snapshot.mode = draws = ContiguousDraws()  # type: ignore[no-untyped-call]
         result = self._measure(session, group)
         self.snapshot.mode = nullcontext()
         return result if draws.reordered and result.status == "checked" else None
+
+    def _under_one_seed(self, session: Session, group: Group) -> Result | None:
+        """A right result, if the same draws give the same answer. Statistics take amplified rounding for a fault."""
+        if not self._draws:
+            return None
+        [operator] = session.operators
+        function = with_one_seed(operator.reference, session.device)
+        seeded = replace(operator, reference=function, impls=dict.fromkeys(operator.impls, function))
+        result = self._measure(Session([seeded], session.device, arch=0), group)
+        return result if result.status == "checked" else None
 
     def _unswept(self, group: Group, reason: str | None) -> Result:
         message = _NO_ANSWER + (reason or "").removeprefix(_NO_ANSWER)
@@ -127,9 +141,10 @@ class Sweep:
         ignored = self._ignored if first.floats == second.floats else (*self._ignored, float)
         # Where the seed changes nothing, as at a dropout rate of zero, the answer is held to its exact values.
         function = snapshot.as_called(snapshot.function if first.repeats(second) else snapshot.unseeded, ignored)
-        arguments = dict(zip(snapshot.names, snapshot.args, strict=True)) | dict(snapshot.kwargs)
-        if self._own and first.borrows and not _says_in_place(call.op, arguments):
-            function = _with_a_result_of_its_own(function)
+        if self._own:
+            self._kept, self._draws = kept_operands(snapshot, first), first.draws
+            if self._kept or (first.borrows and not says_in_place(call.op, snapshot)):
+                function = with_results_of_its_own(function, snapshot, self._kept)
         return Operator(
             call.op,
             inputs=lambda **_: Arguments(snapshot.args, snapshot.kwargs),
@@ -142,21 +157,6 @@ class Sweep:
             time_reference=False,
             invent=False,
         )
-
-
-def _says_in_place(name: str, arguments: Mapping[str, Any]) -> bool:
-    """As `relu_`, `relu_inplace` and `relu(x, inplace=True)` do."""
-    return any(map(_IN_PLACE.search, [name, *(key for key, value in arguments.items() if value is True)]))
-
-
-def _with_a_result_of_its_own(function: Function) -> Function:
-    """For the checker, a call that has one uses the operands that it overwrites as scratch."""
-
-    def call(*args: Any, **kwargs: Any) -> Any:
-        return function(*args, **kwargs), torch.empty(0)
-
-    vars(call).update(vars(function))
-    return call
 
 
 def _varies_a_late_item(group: Group) -> bool:

@@ -65,6 +65,47 @@ def test_a_write_is_owed_in_every_layout_by_a_call_that_works_in_place():
     assert "x=transposed: " in failure(lambda x: rotate(library.scale(x)), [values()])
 
 
+def attend(key, cache):
+    cache[: len(key)] = key
+    return cache.sum(0)
+
+
+def test_an_update_is_owed_to_an_operand_that_is_named_as_state():
+    def normalize(x, running_mean):
+        running_mean.contiguous().lerp_(x.detach().mean(0), 0.1)
+        return x - x.mean(0)
+
+    def double(x, out):
+        return torch.mul(x, 2, out=out.contiguous()), x.sum()
+
+    assert "leaves in `running_mean`" in failure(normalize, [values().requires_grad_(), torch.zeros(6)])
+    assert "cache=transposed: " in failure(
+        lambda key, cache: attend(key, cache.contiguous()), [-values()[:2], values()]
+    )
+    assert "out=transposed: " in failure(double, [values()], {"out": torch.zeros(4, 6)})
+    stridewatch.assert_layouts(attend, [-values()[:2].requires_grad_(), values()])
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, logits: attend(x, logits.contiguous()),
+        lambda x, intermediate_cache: attend(x, intermediate_cache.contiguous()),
+        lambda x, out: attend(x, out.contiguous()),
+        lambda x, hidden_state: attend(x, hidden_state.contiguous()),
+        lambda x, state: (attend(x, state := state.contiguous()), state),
+    ],
+)
+def test_scratch_and_state_that_is_handed_back_owe_no_write(function):
+    stridewatch.assert_layouts(function, [-values()[:2], values()])
+
+
+def test_rounding_that_a_random_call_amplifies_is_no_other_distribution():
+    torch.manual_seed(0)
+    block = torch.nn.Sequential(torch.nn.BatchNorm1d(8), torch.nn.Linear(8, 8), torch.nn.Dropout(0.2))
+    stridewatch.assert_layouts(block, [torch.randn(16, 8) * 3])
+
+
 def dropout(x, seed):
     generator = torch.Generator().manual_seed(seed)
     return x * torch.empty_like(x).bernoulli_(0.5, generator=generator)
