@@ -12,10 +12,12 @@ from torch._ops import OpOverload
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from stridewatch_runners.sources.audit.aten import without_defaults
-from stridewatch_runners.sources.audit.samples import Sample, Stored, stored
+from stridewatch_runners.sources.audit.samples import FLOAT, Sample, Stored, stored
 
 CPU = torch.device("cpu")
 _OTHER_SHAPES = ((4, 5), (2, 3, 2, 4))
+_ZEROS = ((0, 1), (0, 0, 0, 0, 0, 1), (0, 1, 1, 1, 1, 1))
+_NOT_FINITE = (1, math.inf, -math.inf, math.nan)
 
 
 def adapted(overload: OpOverload, source: OpOverload, sample: Sample, dtypes: Sequence[torch.dtype]) -> Sample | None:
@@ -56,6 +58,13 @@ def reshaped(overload: OpOverload, sample: Sample) -> Iterator[Sample]:
             yield replace(sample, arguments=arguments)
 
 
+def coarsened(overload: OpOverload, sample: Sample, dtypes: Sequence[torch.dtype]) -> Iterator[Sample]:
+    """OpInfo's floats are seldom zero, equal or infinite, so a test or a count has one answer wherever it reads."""
+    tests, counts = dtypes == [torch.bool], dtypes == [torch.int64] and torch.Tag.reduction in overload.tags
+    for few in [*_ZEROS] * (tests or counts) + [_NOT_FINITE] * (tests and len(sample.arguments) == 1):
+        yield replace(sample, arguments=tree_map_only(Stored, partial(_drawn_from, few), dict(sample.arguments)))
+
+
 def with_gradients(overload: OpOverload, sample: Sample) -> Sample:
     """The sample, knowing which of its arguments torch can give a gradient."""
 
@@ -78,6 +87,12 @@ def _refilled(shape: tuple[int, ...], tensor: Stored) -> Stored:
         return tensor
     order = torch.randperm(math.prod(shape)).numpy()
     return Stored(np.resize(tensor.values.ravel(), len(order))[order].reshape(shape))
+
+
+def _drawn_from(few: Sequence[float], tensor: Stored) -> Stored:
+    if tensor.dtype != FLOAT:
+        return tensor
+    return Stored(torch.tensor(few, dtype=torch.float32)[torch.randint(len(few), tensor.shape)].numpy())
 
 
 def _is_telling(outputs: list[Any], sample: Sample) -> bool:

@@ -35,6 +35,12 @@ def choose(ranked: Sequence[Sample]) -> list[Sample]:
     return chosen
 
 
+def deepest(samples: Sequence[Sample], rank: int) -> list[Sample]:
+    """Of those that have more dims than `rank` and could show a fault, the one with the most that are long."""
+    deeper = [sample for sample in samples if sample.telling and sample.rank > rank]
+    return sorted(deeper, key=lambda sample: -max(map(long_dims, sample.shapes)))[:1]
+
+
 def long_dims(shape: Sequence[Any]) -> int:
     return 0 if 0 in shape else sum(size != 1 for size in shape)
 

@@ -9,7 +9,8 @@ import sys
 import warnings
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
@@ -17,11 +18,11 @@ from torch.testing._internal.common_methods_invocations import op_db
 from stridewatch.runfiles import write_whole
 from stridewatch_runners.measure.processor import usable_cores
 from stridewatch_runners.sources.audit import opinfo
-from stridewatch_runners.sources.audit.adapting import adapted, reshaped, with_gradients
+from stridewatch_runners.sources.audit.adapting import adapted, coarsened, reshaped, with_gradients
 from stridewatch_runners.sources.audit.aten import family_name, find_overload
-from stridewatch_runners.sources.audit.choosing import choose, distinct
+from stridewatch_runners.sources.audit.choosing import choose, deepest, distinct
 from stridewatch_runners.sources.audit.growing import grown
-from stridewatch_runners.sources.audit.samples import Samples
+from stridewatch_runners.sources.audit.samples import Sample, Samples
 from stridewatch_runners.sources.audit.shelf import place_of
 
 _FORK = multiprocessing.get_context("fork")
@@ -87,6 +88,12 @@ def _apart(names: list[str], hosts: list[int], last: bool) -> None:
 
 def _shelve(names: list[str], hosts: list[int], last: bool) -> None:
     calls = [call for host in hosts for call in opinfo.calls_in(host, family_name(names[0]))]
+    torch.manual_seed(0)
+    calls += [
+        replace(call, sample=sample)
+        for call in calls
+        for sample in coarsened(find_overload(call.name), call.sample, call.dtypes)
+    ]
     for name in names:
         samples = _samples(name, calls)
         if samples.chosen or last:
@@ -96,14 +103,28 @@ def _shelve(names: list[str], hosts: list[int], last: bool) -> None:
 def _samples(name: str, calls: list[opinfo.Seen]) -> Samples:
     overload = find_overload(name)
     torch.manual_seed(0)
-    own_first = sorted(calls, key=lambda call: call.name != name)
-    fitted = (adapted(overload, find_overload(call.name), call.sample, call.dtypes) for call in own_first)
-    if not (ranked := distinct([sample for sample in fitted if sample is not None])):
+    if not (ranked := _fitted(name, calls)):
         return Samples(lack="no sample of OpInfo's fits this overload")
     others = [other for sample in ranked if sample.telling for other in reshaped(overload, sample)][:_MOST_RESHAPED]
     ranked = distinct([*ranked, *filter(None, (adapted(overload, overload, other, ()) for other in others))])
     chosen = [with_gradients(overload, sample) for sample in choose(ranked)]
-    return Samples(chosen + grown(overload, ranked))
+    larger = grown(overload, ranked)
+    if max(sample.rank for sample in chosen) == opinfo.BATCHED_RANK:
+        chosen += deepest(_fitted(name, _batched_calls(family_name(name))), opinfo.BATCHED_RANK)
+    return Samples(chosen + larger)
+
+
+def _fitted(name: str, calls: list[opinfo.Seen]) -> list[Sample]:
+    own_first = sorted(calls, key=lambda call: call.name != name)
+    fitted = (adapted(find_overload(name), find_overload(call.name), call.sample, call.dtypes) for call in own_first)
+    return distinct([sample for sample in fitted if sample is not None])
+
+
+@cache
+def _batched_calls(family: str) -> list[opinfo.Seen]:
+    """Only torch.nn.functional can be trusted to refuse arguments that no longer fit together."""
+    checking = [position for position, info in enumerate(op_db) if info.name.startswith("nn.functional.")]
+    return opinfo.calls_in(_most_alike(family, checking)[0], family, batched=True)
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ _DTYPES = (torch.float32, torch.int32, torch.int64, torch.bool, torch.complex64)
 _MOST_SAMPLES, _SAMPLES_A_GLANCE = 120, 10
 _MOST_ELEMENTS = 20_000
 _CALLS_A_SAMPLE = 3
+BATCHED_RANK = 3
 
 
 @dataclass(frozen=True)
@@ -38,16 +39,20 @@ def namesakes(family: str) -> list[int]:
     return [position for position in range(len(op_db)) if _stem(family) in _names(position)]
 
 
-def calls_in(position: int, family: str) -> list[Seen]:
-    """The calls to a family that one OpInfo's samples make, forward or backward."""
+def calls_in(position: int, family: str, batched: bool = False) -> list[Seen]:
+    """The calls to a family that one OpInfo's samples make, forward or backward.
+
+    With `batched`, each input of `BATCHED_RANK` is given one more leading dim, and the other samples are left out.
+    """
     info, seen = op_db[position], []
     callers = [info, *(alias.op for alias in info.aliases)]
-    if _stem(family) in _names(position):
+    if _stem(family) in _names(position) and not batched:
         # Python never calls some overloads, and handles others with no dispatch.
         callers += [getattr(torch.ops.aten, op) for op in {name.partition(".")[0] for name in _members(family)}]
+    samples = _spread(_batches(position) if batched else _samples(position), _MOST_SAMPLES)
     for backward in (False, True):
         with _Spy([family], backward).listening() as spy:
-            for sample in _spread(_samples(position), _MOST_SAMPLES):
+            for sample in samples:
                 for caller in callers[:1] if backward else sorted(callers, key=lambda caller: caller is not info):
                     seen += spy.watch(partial(_call, caller, sample, backward))[:_CALLS_A_SAMPLE]
         if seen:
@@ -143,6 +148,14 @@ def _samples(position: int) -> list[Any]:
     return samples
 
 
+def _batches(position: int) -> list[Any]:
+    """Half of an input has its signs and its order, and so lies in the same domain."""
+    samples = [s for s in _samples(position) if torch.is_tensor(s.input) and s.input.dim() == BATCHED_RANK]
+    for sample in samples:
+        sample.input = torch.stack([sample.input, (sample.input / 2).to(sample.input.dtype)])
+    return samples
+
+
 def _spread(samples: list[Any], most: int) -> list[Any]:
     """So many, from all over the list. A fixed step would fall in with the loops that made it."""
     order = torch.randperm(len(samples), generator=torch.Generator().manual_seed(0))
@@ -153,7 +166,8 @@ def _spread(samples: list[Any], most: int) -> list[Any]:
 def _names(position: int) -> set[str]:
     info = op_db[position]
     names = [info.name, info.aten_name or "", *(alias.name for alias in info.aliases)]
-    return {_stem(spelling) for name in names for spelling in (name.rpartition(".")[2], name.replace(".", "_"))}
+    spellings = [spelling for name in names for spelling in (name.rpartition(".")[2], name.replace(".", "_"))]
+    return {_stem(family_name(spelling)) for spelling in spellings}
 
 
 def _stem(name: str) -> str:

@@ -95,6 +95,10 @@ class Sample:
         size = self.arguments.get("size")
         return [tensor.shape for tensor in self.tensors] or ([tuple(size)] if isinstance(size, list) else [])
 
+    @property
+    def rank(self) -> int:
+        return max(map(len, self.shapes), default=0)
+
     def side_for(self, elements: int) -> int:
         """The free length at which its largest tensor has about so many elements."""
         sides = [
@@ -151,7 +155,8 @@ def stored(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
     def store(leaf: Any) -> Any:
         if isinstance(leaf, torch.Tensor):
-            return Stored(leaf.numpy(force=True).copy())
+            # A tensor that numpy has seen can no longer be resized, and this may be an `out` of a call under way.
+            return Stored(leaf.detach().clone().numpy(force=True).copy())
         if not (leaf is None or isinstance(leaf, _PLAIN)):
             raise TypeError(f"a {type(leaf).__name__} is no plain data")
         return leaf

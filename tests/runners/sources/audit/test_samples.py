@@ -6,9 +6,9 @@ import sys
 import pytest
 import torch
 
-from stridewatch_runners.sources.audit.adapting import CPU, adapted, reshaped, with_gradients
+from stridewatch_runners.sources.audit.adapting import CPU, adapted, coarsened, reshaped, with_gradients
 from stridewatch_runners.sources.audit.aten import family_name
-from stridewatch_runners.sources.audit.choosing import choose, distinct
+from stridewatch_runners.sources.audit.choosing import choose, deepest, distinct
 from stridewatch_runners.sources.audit.growing import grown
 from stridewatch_runners.sources.audit.samples import Sample, stored
 
@@ -100,3 +100,39 @@ def test_a_backward_sample_is_not_grown_past_a_shape_that_stays():
         assert grown(aten.unfold_backward.default, [windows]) == []
     sliced = sample(grad_output=values(4, 3), input_sizes=[4, 3], dim=0, start=0, end=2**62, step=1)
     assert grown(aten.slice_backward.default, [sliced])
+
+
+def test_an_out_can_still_be_resized_once_it_is_stored():
+    stored({"out": (out := torch.empty(0))})
+    assert torch.neg(values(3), out=out).tolist() == [-1, -2, -3]
+
+
+@pytest.mark.parametrize(
+    ("overload", "arguments"),
+    [
+        (aten.logical_and.default, {"other": values(6, 5)}),
+        (aten.eq.Tensor, {"other": -values(6, 5)}),
+        (aten.all.dim, {"dim": 1}),
+        (aten.any.dim, {"dim": 1}),
+        (aten.isinf.default, {}),
+        (aten.count_nonzero.default, {"dim": 1}),
+    ],
+)
+def test_a_test_or_a_count_gets_values_on_which_its_answers_vary(overload, arguments):
+    torch.manual_seed(0)
+    call = sample(self=values(6, 5), **arguments)
+    usual = overload(**call.build("float32", CPU))
+    [kept] = distinct(
+        [adapted(overload, overload, each, []) for each in (call, *coarsened(overload, call, [usual.dtype]))]
+    )
+    assert (len(usual.unique()), len(overload(**kept.build("float32", CPU)).unique()) > 1) == (1, True)
+
+
+def test_an_operator_that_needs_its_values_in_order_keeps_them():
+    call = sample(self=values(5), boundaries=values(4))
+    assert list(coarsened(aten.bucketize.Tensor, call, [torch.int64])) == []
+
+
+def test_only_a_sample_of_a_new_rank_is_added_for_its_depth():
+    calls = [sample(self=values(*shape)) for shape in ((2, 3, 4), (2, 1, 2, 3), (2, 2, 2, 3))]
+    assert (deepest(calls, 3), deepest(calls, 4)) == (calls[2:], [])
