@@ -147,7 +147,8 @@ class Target:
         text = f"{int(wrong.sum()):,} of {wrong.numel():,} elements of {self.name} are wrong, within {_bounds(wrong)}"
         text += f"; the first, at {list(first)}, is {values}"
         if poisoned and self._slack is not None and (nans := int((wrong & self._widen(got).isnan()).sum())):
-            text += f"; {nans:,} are NaN, the mark of an element never written or of a read outside an operand"
+            text += f"; {nans:,} {'is' if nans == 1 else 'are'} NaN,"
+            text += " the mark of an element never written or of a read outside an operand"
         return text
 
     def _widen(self, tensor: torch.Tensor) -> torch.Tensor:

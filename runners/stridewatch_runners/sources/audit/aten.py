@@ -55,6 +55,12 @@ def family_name(name: str) -> str:
     return re.sub(r"^__i(?=and|or|xor|[lr]shift)", "__", op)
 
 
+def trusts_sizes(name: str) -> bool:
+    """A backward operator that is told its input's sizes does not check them, so its operands must keep theirs."""
+    told = exists(name) and any(each.name.endswith("sizes") for each in find_overload(name)._schema.arguments)
+    return told and "backward" in name
+
+
 def without_defaults(overload: OpOverload, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments that a call must give, in the schema's order."""
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -20,7 +20,7 @@ from stridewatch_runners.measure.checking.exceptions import describe_error
 from stridewatch_runners.measure.measuring import measure
 from stridewatch_runners.measure.operands.functions import Switched
 from stridewatch_runners.measure.session import Session
-from stridewatch_runners.sources.audit.aten import AtenCall, op_name
+from stridewatch_runners.sources.audit.aten import AtenCall, op_name, trusts_sizes
 from stridewatch_runners.sources.audit.overrides import Overrides
 from stridewatch_runners.sources.audit.reproducing import long_script_parts, short_script
 from stridewatch_runners.sources.suite import Suite, offered
@@ -76,7 +76,7 @@ class Library:
             on_request=() if options.get("timed", True) else (REFERENCE,),
             unsupported=_REPEATED_INDICES if LAST_WRITE_WINS.fullmatch(op_name(name)) else (),
             same_strides=True,
-            **options,
+            **options | ({"invent": False} if trusts_sizes(name) else {}),
         )
 
     def suite(self, operators: Sequence[Operator]) -> Suite:
@@ -145,6 +145,8 @@ def _torchs_refusal(session: Session, group: Group) -> Outcome | None:
     session.announce("reference")
     try:
         problem = session.problem(group.call)
+        if group.call.sizes and trusts_sizes(cast(AtenCall, problem.operator.reference).name):
+            return Outcome("skipped", "reference", "its operands no longer have the sizes that it is told")
         if group.call.sizes and session.device.type == "cuda":
             # An index that points into what was cut away is an exception on the CPU, and the end of a CUDA context.
             arguments = problem.forward(dict, {name: x.cpu() for name, x in problem.values.items()})()

@@ -84,7 +84,8 @@ def short_script(overrides: Overrides, session: Session, group: Group, result: R
             after = f"actual = run(*second)\n{check.last}" if check.last else "run(*second)"
             if check.fenced:
                 before, after = f"from unittest.mock import patch\n\n{before}\n{_FENCES}", _FENCED_CALL
-            script = "\n".join([_heading(overrides, problem, result), before, _switched_on(overrides, after), ""])
+            heading = _heading(overrides, problem, result)
+            script = "\n".join([heading, before, _switched_on(overrides, after, session.device), ""])
             # One that ends its process cannot be tried in this one.
             fatal, error = failure_kind(result) == "crashes", Exception if check == Check() else AssertionError
             if len(script) <= _LONGEST and (fatal or _shows(overrides, before, after, error)):
@@ -193,16 +194,21 @@ def _heading(overrides: Overrides, problem: Problem, result: Result) -> str:
     package = overrides.module.partition(".")[0]
     version = " ".join([package, *str(getattr(sys.modules[package], "__version__", "")).split()])
     what = "is wrong" if (kind := failure_kind(result)) == "wrong" else "differs" if kind == "fragile" else kind
+    what = "hangs" if result.cause == "timeout" else what
     layout = describe_params({"layout": result.case.params["layout"]})
     name = cast(AtenCall, problem.operator.reference).name
     return f"# With {version} on torch {torch.__version__}, aten.{name} {what} ({layout})."
 
 
-def _switched_on(overrides: Overrides, after: str) -> str:
+def _switched_on(overrides: Overrides, after: str, device: torch.device) -> str:
     target, lines = f"{overrides.module}.{overrides.attribute}()", [""]
     file = Path(getattr(sys.modules[overrides.module], "__file__", None) or "/")
     if Path.cwd() in file.parents[: overrides.module.count(".") + 2]:
         lines.append('__import__("sys").path.append("")  # run it from the folder that holds the library')
+    package = overrides.module.partition(".")[0]
+    own = [module for name, module in list(sys.modules.items()) if name.partition(".")[0] == package]
+    if device.type == "cpu" and any("triton" in vars(module) for module in own):
+        lines.append('__import__("os").environ["TRITON_INTERPRET"] = "1"')
     lines += [f"import {overrides.module}\n"]
     lines += [f"with {target}:", indent(after, "    ")] if overrides.is_context else [f"enabled = {target}", after]
     return "\n".join(lines)

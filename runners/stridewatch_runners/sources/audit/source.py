@@ -27,6 +27,7 @@ _RAGGED_ELEMENTS = 17_000
 _TIMED_ELEMENTS = {"cuda": 2**24, "cpu": 2**20}
 _MULTIPLIED_ON_A_CPU = 2**16
 _UNDEFINED = re.compile(r"empty|resize|^set_$|^_local_scalar_dense$|^_?(unsafe_)?view$|as_strided|_reshape_alias")
+_SIGNS_LEFT_OPEN = re.compile(r"_?(linalg_)?(svd|eigh?|qr)")
 
 
 def load(name: str, device: torch.device, **narrowed: Sequence[str]) -> Suite:
@@ -57,6 +58,8 @@ def _unfit(name: str) -> str | None:
         return f"torch {torch.__version__} has no such operator, so nothing calls it"
     if _UNDEFINED.search(op_name(name)):
         return "its values are undefined, or depend on the layout by design"
+    if _SIGNS_LEFT_OPEN.fullmatch(op_name(name)):
+        return "torch leaves the signs of its vectors open, so that many answers are right"
     return None
 
 
@@ -89,11 +92,7 @@ def _operators(
             own = [dtype for dtype in own if dtype == sample.dtype]
         # The short float types share most of their code with float32, so they are swept on the best sample only.
         wide, short = [d for d in own if d not in AUDIT_DTYPES[1:]], [d for d in own if d in AUDIT_DTYPES[1:]]
-        layouts = (
-            _SWEPT
-            if sample.role == "swept"
-            else ("transposed" if max(map(len, sample.shapes), default=0) > 1 else "stepped",)
-        )
+        layouts = _SWEPT if sample.role == "swept" else ("transposed" if sample.rank > 1 else "stepped",)
         side = sample.side_for(_RAGGED_ELEMENTS) | 1
         for some, swept in ((wide, layouts), (short, layouts if number == 0 else ("contiguous",))):
             yield from in_each(sample, side, some, layouts=swept, timed=False, invent=number == 0)

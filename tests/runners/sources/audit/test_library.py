@@ -274,6 +274,24 @@ def test_a_case_with_an_index_shrinks(library):
     assert session.problem(least.call).values["index"].tolist() == [1, 0]
 
 
+def test_a_backward_operator_keeps_the_sizes_that_it_is_told(library):
+    def inputs():
+        return {"grad_output": torch.rand(5, 5), "input_sizes": [5, 5, 5], "dim": 0, "index": 1}
+
+    found = library(overriding("select_backward", "raise ValueError", "*arguments"))
+    _, groups, suite, session = swept(found, "select_backward", inputs, layouts=["contiguous"])
+    least = shrink(groups["contiguous"], lambda group: next(suite.measure(session, group)).status == "crashed")
+    assert least.call.operands["grad_output"].shape == (5, 5)
+
+
+@pytest.mark.parametrize("uses_triton", [True, False])
+def test_a_script_has_triton_interpret_the_kernels_of_a_library_on_a_cpu(library, uses_triton):
+    found = library("triton = None\n" * uses_triton + overriding("neg", "return seven(x)"))
+    results, groups, suite, session = swept(found, "neg", matrix, layouts=["contiguous"])
+    before, _ = suite.short_script(session, groups["contiguous"], results["contiguous"]).split(f"import {found.impl}")
+    assert ("TRITON_INTERPRET" in before) == uses_triton
+
+
 def test_any_case_has_a_long_script(library):
     own, found = torch._C._dispatch_library, library(overriding("neg", "return seven(x)"))
     _, groups, suite, session = swept(found, "neg", matrix, layouts=["padded"])
