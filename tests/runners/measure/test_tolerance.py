@@ -77,6 +77,15 @@ def test_infinities_and_nans_must_be_where_the_reference_has_them():
     assert mismatch(torch.log, x.log().nan_to_num(), x).startswith("2 of 4")
 
 
+def test_an_infinity_passes_where_only_the_precise_answer_has_it():
+    def overflows_if_wide(x):
+        return (x * 1e-4 * 1e-4 * 1e4 * 1e4 * 200).exp()
+
+    x = torch.ones(1).half()
+    assert (overflows_if_wide(x).item(), mismatch(overflows_if_wide, x / 0, x)) == (1, None)
+    assert mismatch(overflows_if_wide, -x / 0, x) == "the output is -inf and should be inf"
+
+
 def test_integers_are_exact_unless_the_suite_allows_more():
     x = torch.arange(2**60, 2**60 + 4)
     assert mismatch(torch.clone, x + 1, x).startswith("4 of 4")

@@ -297,6 +297,8 @@ def dropout_and_mask(x):
 
 planted("unstable_sort", "wrong_output", keys, lambda x: x.argsort(dim=1, stable=True), last_of_equals_first)
 planted("one_of_equals_twice", "wrong_output", lambda: keys().float(), lambda x: x.topk(4).indices, first_of_equals)
+planted("never_equal", "wrong_output", lambda: [square()] * 2, torch.equal, lambda x, y: False)
+planted("strictly_greater", "wrong_output", lambda: ((x := square()), x.triu()), torch.ge, torch.gt)
 planted("another_mask", "wrong_output", square, dropout_and_mask, lambda x: (dropout(x), dropout_and_mask(x)[1]))
 
 planted("nothing_at_a_pole", "wrong_output", lambda: torch.arange(8.0), torch.log, lambda x: x.log().clamp(min=0))

@@ -342,6 +342,13 @@ class Tiled(nn.Module):
 
 right("seed_argument", lambda: (torch.randn(64, 64), 7), lambda x, seed: dropout(x), seeded_dropout, layouts=ONE)
 right("tied_integers", keys, lambda x: x.argmax(1), last_of_equals, layouts=ONE)
+right(
+    "median_tied_by_a_shift",
+    lambda: torch.tensor([[-9.0, 1, 1.0001, 9, 20], *[[-9.0, 1, 2, 9, 20]] * 20]),
+    lambda x: x.sort(dim=1, stable=True).indices[:, 2],
+    lambda x: 4 - x.flip(1).sort(dim=1, stable=True).indices[:, 2],
+    layouts=ONE,
+)
 right("top_integers", keys, lambda x: tuple(x.topk(4)), top_by_sorting, layouts=ONE)
 right(
     "short_attention_in_training",

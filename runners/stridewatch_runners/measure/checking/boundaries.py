@@ -1,5 +1,6 @@
 """Elements at a rounding step, a tie or a pole, where the last bit of an input decides the reference's answer."""
 
+import itertools
 import math
 from contextlib import suppress
 
@@ -55,7 +56,9 @@ class _Jumps:
         self.poles: dict[str, torch.Tensor] = {}
         self.rounds, self.order = 0, OrderPromised()
         self._generator = torch.Generator(expected.problem.device).manual_seed(0)
-        self._smooth = [name for name, x in expected.values.items() if x.dtype in _ULPS and not is_mask(x)]
+        # Invented values may be as large as a mask's.
+        masks = {name for name, x in expected.problem.values.items() if x.dtype in _ULPS and is_mask(x)}
+        self._smooth = [name for name, x in expected.values.items() if x.dtype in _ULPS and name not in masks]
         with suppress(Exception):
             self._repeat(expected)
 
@@ -77,6 +80,11 @@ class _Jumps:
         self.rounds = self.rounds + 1 if self._smooth else _MOST_ROUNDS
         with suppress(Exception):
             nudged = {name: self._nudged(expected.values[name]) for name in self._smooth}
+            # No rounding comes between two operands and their comparison, so what is equal stays so.
+            compares = all(target.native.dtype == torch.bool for target in expected.targets)
+            for first, second in itertools.combinations(nudged, 2) if compares else ():
+                if (a := expected.values[first]).shape == (b := expected.values[second]).shape and a.dtype == b.dtype:
+                    nudged[second] = torch.where(a == b, nudged[first], nudged[second])
             for target, got in expected.pairs(expected.again({**expected.values, **nudged})):
                 if not target.misfit(got) and (moved := target.wrong(got)) is not None:
                     jump = (target.distance(got).nan_to_num(0, 0, 0) if is_inexact(got) else moved.float()) * moved

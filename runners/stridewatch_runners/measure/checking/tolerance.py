@@ -124,9 +124,11 @@ class Target:
         if got.dtype == self.native.dtype and torch.equal(got, self.native):
             return None
         if self._slack is not None:
-            right = (self._precise - (got if got.element_size() > 1 else got.float())).abs() <= self._slack
+            wide = got if got.element_size() > 1 else got.float()
+            right = (self._precise - wide).abs() <= self._slack
             if bool(right.all()):
                 return None
+            right |= wide == self._precise
         elif self.rtol or self.atol:
             right = torch.isclose(got.double(), self._precise.double(), self.rtol, self.atol)
         else:
