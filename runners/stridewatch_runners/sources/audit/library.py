@@ -65,6 +65,8 @@ class Library:
         With `level`, torch too pays for a call through Python, which no override can avoid.
         """
         call = AtenCall(name, tuple(public))
+        if trusts_sizes(name):
+            options["invent"] = False
         twin = Switched(call, partial(self.overrides.through_python, name)) if level else replace(call)
         return Operator(
             op_name(name),
@@ -76,7 +78,7 @@ class Library:
             on_request=() if options.get("timed", True) else (REFERENCE,),
             unsupported=_REPEATED_INDICES if LAST_WRITE_WINS.fullmatch(op_name(name)) else (),
             same_strides=True,
-            **options | ({"invent": False} if trusts_sizes(name) else {}),
+            **options,
         )
 
     def suite(self, operators: Sequence[Operator]) -> Suite:

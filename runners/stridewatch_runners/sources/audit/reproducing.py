@@ -193,8 +193,8 @@ def _before(
 def _heading(overrides: Overrides, problem: Problem, result: Result) -> str:
     package = overrides.module.partition(".")[0]
     version = " ".join([package, *str(getattr(sys.modules[package], "__version__", "")).split()])
-    what = "is wrong" if (kind := failure_kind(result)) == "wrong" else "differs" if kind == "fragile" else kind
-    what = "hangs" if result.cause == "timeout" else what
+    kind = "hangs" if result.cause == "timeout" else str(failure_kind(result))
+    what = {"wrong": "is wrong", "fragile": "differs"}.get(kind, kind)
     layout = describe_params({"layout": result.case.params["layout"]})
     name = cast(AtenCall, problem.operator.reference).name
     return f"# With {version} on torch {torch.__version__}, aten.{name} {what} ({layout})."
