@@ -38,9 +38,8 @@ _LEADING = _PLACED.where(or_(RunRow.mainline, ~bindparam("mainline", True))).wit
 _LAST_OF = _LEADING.where(_AT_ANY).with_only_columns(func.max(RunRow.ordered_at))
 _LAST_IN_STREAM = _LEADING.where(RunRow.stream_id == Stream.id).order_by(RunRow.ordered_at.desc()).limit(1)
 _LAST = _STREAMS.with_only_columns(func.max(_LAST_IN_STREAM.correlate(Stream).scalar_subquery())).select_from(Stream)
-_LASTS = select(
-    *(query.scalar_subquery() for query in (_LAST, _LAST.where(Stream.id == bindparam("stream")), _LAST_OF))
-)
+_OWN_LAST = _LAST.where(Stream.id == bindparam("stream"))
+_LASTS = select(_LAST.scalar_subquery(), _OWN_LAST.scalar_subquery(), _LAST_OF.scalar_subquery())
 _MOVABLE = _PLACED.where(
     or_(_AT_ANY, RunRow.stream_id.in_(_STREAMS) & (RunRow.base_sha == bindparam("sha"))),
     RunRow.sha != bindparam("sha"),

@@ -82,7 +82,8 @@ class Evidence:
     @cached_property
     def turned(self) -> Mask:
         """The measured results whose direction is not the baseline's."""
-        return has_status(self.points, "ok") & (np.nan_to_num(self.sign) != np.nan_to_num(self.earlier_sign))
+        differs: Mask = np.nan_to_num(self.sign) != np.nan_to_num(self.earlier_sign)
+        return differs & has_status(self.points, "ok")
 
     @cached_property
     def judged_sign(self) -> Floats:
