@@ -18,6 +18,11 @@ def table(header, row, count):
     return "\n".join([header, *(row.format(n) for n in range(count)), ""])
 
 
+def wide_table(cell):
+    header = ",".join(["op", *(f"p{n}" for n in range(47)), "time_us"])
+    return table(header, ",".join(["a{0}", *(cell.replace("#", str(n + 1)) for n in range(48))]), 199_000)
+
+
 def entries(count):
     return [{"name": f"a{n}", "value": 1.5, "unit": "ms"} for n in range(count)]
 
@@ -44,6 +49,9 @@ FLOODS = {
     "a table of a million cases": lambda: table("op,n,time_us", "a,{0},1.{0}", 1_000_000),
     "a table of 199,000 cases": lambda: table("op,impl,n,time_us", "a,mine,{0},1.{0}", 199_000),
     "a table of 50,001 cases": lambda: table("op,impl,n,time_us", "a,mine,{0},1.{0}", 50_001),
+    "199,000 rows of 49 different whole numbers": lambda: wide_table("#0{0}"),
+    "199,000 rows of 49 different fractions": lambda: wide_table("#.{0}123456789"),
+    "an object of 9 million keys": lambda: "{" + ",".join(f'"{n}":1' for n in range(9_000_000)) + "}",
     "a Triton report of 199,000 rows": lambda: table("N,Triton,Torch", "{0},1.{0},2.{0}", 199_000),
     "JSON Lines of a million cases": lambda: table("", '{{"op": "a", "n": {0}, "time_us": 1.5}}', 1_000_000),
     "JSON Lines of 199,000 cases": lambda: table("", '{{"op": "a", "n": {0}, "time_us": 1.5}}', 199_000),

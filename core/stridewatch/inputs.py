@@ -7,13 +7,20 @@ import zlib
 from collections.abc import Iterator
 from io import BufferedIOBase
 from pathlib import Path
+from typing import Any
 
 from stridewatch.errors import InputError
 
 MAX_BYTES = 256 * 2**20
 MAX_VALUES = 10_000_000
 # A parsed value takes many times its bytes, so these are counted before anything is parsed.
-_MOST = {"commas": (b",", MAX_VALUES), "lines": (b"\n", MAX_VALUES), "lists and objects": (b"[{", 3_000_000)}
+_MOST = {
+    "commas": ([b","], MAX_VALUES),
+    "lines": ([b"\n"], MAX_VALUES),
+    "lists and objects": ([b"[", b"{"], 3_000_000),
+    "keys": ([b'":'], 5_000_000),
+}
+_WIDEST_OBJECT = 200_000  # keys. Validation keeps an error for each that it does not know
 
 
 @contextlib.contextmanager
@@ -41,3 +48,10 @@ def read_limited(path: Path | None, scale: int = 1) -> bytes:
                 if counts[what] > scale * limit:
                     raise InputError(f"the file holds over {scale * limit:,} {what}, which is the limit")
     return b"".join(chunks)
+
+
+def limited_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An `object_pairs_hook` for `json`."""
+    if len(pairs) > _WIDEST_OBJECT:
+        raise InputError(f"a JSON object has {len(pairs):,} keys, and the limit is {_WIDEST_OBJECT:,}")
+    return dict(pairs)

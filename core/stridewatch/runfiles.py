@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,16 +11,19 @@ from typing import BinaryIO
 from pydantic import ValidationError
 
 from stridewatch.errors import InputError, about, describe_invalid
-from stridewatch.inputs import read_limited
+from stridewatch.inputs import limited_object, read_limited
 from stridewatch.schema.run import Run
 
 
 def read_run(path: Path) -> Run:
     with about(path):
         try:
-            return Run.model_validate_json(read_limited(path))
+            # Pydantic's own parser aborts the process where memory runs out.
+            return Run.model_validate(json.loads(read_limited(path), object_pairs_hook=limited_object))
         except ValidationError as error:
             raise InputError(f"not a valid run: {describe_invalid(error)}") from None
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"not a valid run: it cannot be read as JSON: {error}") from None
 
 
 def dump_run(run: Run) -> bytes:

@@ -65,14 +65,14 @@ class Draft:
     covers: Literal["suite", "ops", "cases"] = "suite"
 
 
-def check_cases(cases: Iterable[tuple[object, ...]], results_a_case: int = 1) -> None:
+def check_cases(cases: Iterable[tuple[object, ...]], results_a_case: int = 1, spare: int = 0) -> None:
     """Refuse a run of too many results before the work of building them. A case's first item names its run."""
     seen, sizes = set(), Counter[object]()
     for case in cases:
         if case not in seen:
             seen.add(case)
             sizes[case[0]] += results_a_case
-            if sizes[case[0]] > MAX_RESULTS:
+            if sizes[case[0]] > MAX_RESULTS + spare * results_a_case:
                 raise InputError(f"one run has over {MAX_RESULTS:,} results, which is the limit")
 
 

@@ -1,12 +1,12 @@
 """Finding the table in CSV text, or in a list of JSON objects."""
 
 import csv
-import io
 import json
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby, islice
@@ -122,7 +122,7 @@ def _table(text: str, layout: Layout, titles: list[str], body: list[_Row], optio
                 f"a cell that holds {layout.separator!r} needs quotes"
             )
         row.cells += [""] * (len(titles) - len(row.cells))
-    columns = [Column(title, [row.cells[index] for row in body]) for index, title in enumerate(titles)]
+    columns = [Column(title, [row.cells[index] for row in body], index) for index, title in enumerate(titles)]
     notes.leave_out("columns with no name", sum(not column.title and any(column.cells) for column in columns))
     named = [column for column in columns if column.title]
     return Table(named, [f"line {row.line}" for row in body], layout.separator, options, notes)
@@ -141,8 +141,22 @@ def _spell(value: Any) -> str:
     return "" if value is None else tidy(value) if isinstance(value, str) else json.dumps(value)
 
 
+def lines_of(text: str) -> Iterator[str]:
+    """With their ends. A StringIO would copy the text, at four bytes a character."""
+    return (line[0] for line in re.finditer(r".*\n|.+", text))
+
+
+def scan_columns(text: str, layout: Layout, columns: Sequence[Column]) -> Iterator[tuple[str, ...]]:
+    """Each full row's cells in some columns of a table that was read from the text's start, until one is malformed."""
+    body = csv.reader(islice(lines_of(text), layout.line, None), delimiter=layout.separator, skipinitialspace=True)
+    with suppress(csv.Error):
+        for cells in body:
+            if len(cells) >= len(layout.titles):
+                yield tuple([cells[column.place].strip() for column in columns])
+
+
 def _rows(text: str, separator: str, above: int = 0) -> Iterator[_Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(lines_of(text), delimiter=separator, skipinitialspace=True)
     tidied = lru_cache(2**12)(tidy)  # most cells repeat the one above, and then share its memory
     for cells in reader:
         yield _Row(above + reader.line_num, list(map(tidied, cells)))

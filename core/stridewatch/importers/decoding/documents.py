@@ -9,6 +9,7 @@ from stridewatch.errors import InputError
 from stridewatch.importers.decoding.delimited import MAX_ROWS
 from stridewatch.importers.errors import CutShort
 from stridewatch.importers.notes import Notes
+from stridewatch.inputs import limited_object
 
 # C++ tools print `-nan` and `inf` for a value, which JSON5 spells otherwise. Strings are stepped over.
 _PRINTF = re.compile(r'("(?:[^"\\\n]++|\\.)*+")|(-?\bnan\b(?:\(ind\))?)|\binf\b')
@@ -53,7 +54,7 @@ def parse_documents(text: str, notes: Notes, first_line: int = 1) -> list[Any]:
 
 def _json(text: str, notes: Notes) -> list[Any]:
     def to_dict(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if repeats := len(pairs) - len(merged := dict(pairs)):
+        if repeats := len(pairs) - len(merged := limited_object(pairs)):
             notes.leave_out("values of a JSON key that its object repeats (the last one stands)", repeats)
         return merged
 

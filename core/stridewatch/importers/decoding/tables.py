@@ -22,6 +22,7 @@ _WORDS = {"true": True, "false": False, "": None}
 class Column:
     title: str
     cells: list[str]
+    place: int = 0  # among a line's cells
 
     @cached_property
     def key(self) -> str:

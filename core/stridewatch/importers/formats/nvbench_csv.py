@@ -24,7 +24,8 @@ _SKIPPED = {"yes": True, "true": True, "no": False, "false": False}
 
 
 def recognises(source: Source) -> bool:
-    return not source.objects and (_HEADER.search(source.text) is not None or source.keys.issuperset(_FIXED))
+    in_a_log = "Device Name" in source.text and _HEADER.search(source.text) is not None
+    return not source.objects and (in_a_log or source.keys.issuperset(_FIXED))
 
 
 def read(source: Source) -> Iterator[Draft]:

@@ -11,6 +11,7 @@ from stridewatch.importers.decoding.numbers import is_number
 from stridewatch.importers.decoding.tables import Column, Table, fold, folded_names
 from stridewatch.importers.drafts import Draft, Measurement, check_cases
 from stridewatch.importers.errors import NeedsFlag, Unrecognised, quoted
+from stridewatch.importers.long_tables import Naming, refuse_large_run
 from stridewatch.importers.names import looks_like_impl, names_a_metric, split_unit
 from stridewatch.importers.source import Source
 from stridewatch.importers.verdicts import find_verdicts, refuse_bad_news
@@ -25,7 +26,7 @@ def recognises(source: Source) -> bool:
     return not source.objects and source.layout is not None and source.layout.regular and source.layout.has_numbers
 
 
-def read(source: Source) -> Iterator[Draft]:
+def _inputs_and_series(source: Source) -> tuple[list[Column], list[Column]]:
     table = source.table
     named = [table.require(name) for name in source.options.inputs or ()]
     verdicts = find_verdicts(column for column in table.columns if column not in named)
@@ -33,7 +34,17 @@ def read(source: Source) -> Iterator[Draft]:
     refuse_bad_news(table, verdicts)
     table.columns = [column for column in table.columns if column not in verdicts]
     inputs = named or _inputs(table, source)
-    series = _series([column for column in table.columns if column not in inputs], source)
+    return inputs, _series([column for column in table.columns if column not in inputs], source)
+
+
+def _naming(head: Source) -> Naming:
+    inputs, series = _inputs_and_series(head)
+    return Naming([], inputs, len(series))
+
+
+def read(source: Source) -> Iterator[Draft]:
+    refuse_large_run(source, _naming)
+    table, (inputs, series) = source.table, _inputs_and_series(source)
     check_cases(zip([None] * len(table.places), *(column.cells for column in inputs), strict=True), len(series))
     params = table.parameters(inputs)
     labelled = _share_a_label(series)

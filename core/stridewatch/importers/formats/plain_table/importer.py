@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from stridewatch.errors import InputError
 from stridewatch.importers.decoding.delimited import read_records
@@ -24,10 +24,13 @@ from stridewatch.importers.formats.plain_table.columns import (
     find_roles,
 )
 from stridewatch.importers.formats.plain_table.nesting import flatten
+from stridewatch.importers.long_tables import Naming, refuse_large_run
 from stridewatch.importers.names import IMPL_KEYS, looks_like_impl, names_a_metric, shorten, split_unit, take_impl
 from stridewatch.importers.source import Source, first_item
 from stridewatch.importers.verdicts import failure, find_verdicts, read_verdicts
 from stridewatch.schema.run import Status
+
+_RUN_ROLES = ("commit", "date", "branch", "device", "suite", "environment")
 
 
 def recognises(source: Source) -> bool:
@@ -61,8 +64,21 @@ def _table(source: Source) -> tuple[Table, set[str]]:
     return read_records(flat.rows, source.options, source.notes), set(map(tidy, flat.measured))
 
 
-def read(source: Source) -> Iterator[Draft]:
-    table, figures = _table(source)
+class _Parts(NamedTuple):
+    """What a table's columns are for."""
+
+    roles: dict[str, Column]
+    primary: list[Column]
+    verdicts: list[Column]
+    inputs: list[Column]
+    others: list[Column]
+
+    @property
+    def naming(self) -> list[Column]:
+        return [*self.inputs, *(self.roles[role] for role in ("op", "impl", "params", "metric") if role in self.roles)]
+
+
+def _sort_columns(table: Table, figures: set[str], source: Source) -> _Parts:
     inputs = None if source.options.inputs is None else [table.require(name) for name in source.options.inputs]
     roles = find_roles(table, inputs or [])
     free = [column for column in table.columns if column not in [*roles.values(), *(inputs or [])]]
@@ -73,15 +89,25 @@ def read(source: Source) -> Iterator[Draft]:
     free = [column for column in free if column not in verdicts]
     if inputs is None:
         inputs = find_inputs([column for column in free if column.title not in figures], roles, table)
-    others = [column for column in free if column not in inputs]
+    return _Parts(roles, primary, verdicts, inputs, [column for column in free if column not in inputs])
+
+
+def _naming(head: Source) -> Naming:
+    parts = _sort_columns(head.table, set(), head)
+    return Naming([parts.roles[role] for role in _RUN_ROLES if role in parts.roles], parts.naming, len(parts.primary))
+
+
+def read(source: Source) -> Iterator[Draft]:
+    refuse_large_run(source, _naming)
+    table, figures = _table(source)
+    roles, primary, verdicts, inputs, others = parts = _sort_columns(table, figures, source)
     measured = primary + [c for c in others if c.numeric and c.filled and source.wants(c.title)]
     if ignored := [column.title for column in others if not column.numeric]:
         source.notes.warn(f"columns that were ignored: {', '.join(ignored)}")
     params = _titles([*inputs, roles["params"]] if "params" in roles else inputs) or "none"
     source.notes.warn(f"values are in {_titles(measured)}; parameters are {params} (see --inputs)")
     drafts = list(_drafts(table, roles, source))
-    naming = [*inputs, *(roles[role] for role in ("op", "impl", "params", "metric") if role in roles)]
-    check_cases(zip(map(id, drafts), *(column.cells for column in naming), strict=True), len(primary))
+    check_cases(zip(map(id, drafts), *(column.cells for column in parts.naming), strict=True), len(primary))
     rows = list(_cases(table, roles, inputs, read_verdicts(table, verdicts), source))
     by_impl = "impl" not in roles and len(primary) > 1 and any(looks_like_impl(column.title) for column in primary)
     for column in measured:
