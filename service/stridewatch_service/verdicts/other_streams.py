@@ -1,6 +1,5 @@
-"""What other streams know of a run's cases: history that follows them from another suite, or that cannot."""
+"""History that follows a run's cases from other suites, as when a file is renamed, split or merged."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,46 +9,36 @@ from sqlalchemy import bindparam, exists, select
 from sqlalchemy.orm import Session
 
 from stridewatch.analysis.measurements.arrays import Floats, Mask, last_row
-from stridewatch.analysis.measurements.history import Baseline, Elsewhere, History
-from stridewatch.analysis.measurements.points import ABSENT, JUDGED, Points, absent_points, has_status
+from stridewatch.analysis.measurements.history import Baseline, History
+from stridewatch.analysis.measurements.points import ABSENT, Points, absent_points
+from stridewatch.schema.case import Case
 from stridewatch.schema.run import Run
 from stridewatch.scope import contains, is_merged, is_renamed
-from stridewatch_service.database.bulk import fetch_binary
 from stridewatch_service.runs.models import RunRow, Stream
 from stridewatch_service.series.arrays import ID, RunPoints
 from stridewatch_service.verdicts.baselines import HISTORY_RUNS, Lineage, corrected, find_lineage, fork_point, has_heirs
+from stridewatch_service.verdicts.elsewhere import with_elsewhere
 from stridewatch_service.verdicts.history import (
     absent_cases,
     dropped_cases,
     earlier_run,
     last_findings,
-    load_points,
     reference_to,
 )
+from stridewatch_service.verdicts.matches import MOST_STREAMS, Match, find_matches, match_points, widened
 
 _ENOUGH_RUNS = 20  # of a case's own history
-_MOST_STREAMS = 4  # of each sort, for one case
 _FEWEST_RUNS = 4  # of each stream, where many suites are merged
 _WITH_HISTORY = select(Stream).where(
     Stream.project_id == bindparam("project"), exists().where(RunRow.stream_id == Stream.id, RunRow.mainline)
 )
-_SERIES = "SELECT stream_id, case_id, unit, timer, id FROM series WHERE stream_id = ANY(%s) AND case_id = ANY(%s)"
-
-
-@dataclass(frozen=True)
-class _Match:
-    """A stream's series for some of the judged run's results, by their positions."""
-
-    stream: Stream
-    timer: str | None  # that of the series, where it is not the results' own
-    series: dict[int, int]
 
 
 @dataclass(frozen=True)
 class _Source:
     """What a stream that can be compared has measured of a match's cases: a row a run, oldest first."""
 
-    match: _Match
+    match: Match
     lineage: Lineage
     points: Points
 
@@ -81,7 +70,7 @@ def with_other_streams(
     streams = {stream.id: stream for stream in session.scalars(_WITH_HISTORY, {"project": row.project_id})}
     if streams.keys() <= {row.stream_id} and (lineage is None or seen.any(axis=0).all()):
         return lineage, baseline
-    alike, unlike = _matches(session, row, run, own, streams, sparse.tolist())
+    alike, unlike = find_matches(session, row, run, own, streams, sparse.tolist())
     sources, beside = list(_sources(session, row, run, lineage, alike)), lineage
     # Where the default branch took the same new name after the fork, the old one has the fork point's runs.
     at_fork = [source for source in sources if guessed and not corrected(lineage, source.lineage)]
@@ -89,7 +78,7 @@ def with_other_streams(
         sources, lineage, baseline = at_fork, None, None
     if lineage and baseline and (moved := stale & (_newest(sources, run) > _last_times(lineage, points))).any():
         if bequeathed and 2 * moved.sum() > stale.sum():
-            sources.append(_Source(_Match(row.stream, None, dict(enumerate(own.series_ids.tolist()))), lineage, points))
+            sources.append(_Source(Match(row.stream, None, dict(enumerate(own.series_ids.tolist()))), lineage, points))
             lineage = baseline = None
         else:
             baseline = _without(baseline, run, moved)
@@ -97,55 +86,18 @@ def with_other_streams(
         baseline = _followed(session, run, sources, lineage, baseline)
     # The default branch may start a stream.
     unlike = [match for match in unlike if not row.mainline or match.stream.id == row.stream_id]
-    return lineage, _with_elsewhere(session, row, run, unlike, beside, baseline)
+    return lineage, with_elsewhere(session, row, run, unlike, beside, baseline)
 
 
-def _matches(
-    session: Session, row: RunRow, run: Run, own: RunPoints, streams: dict[int, Stream], positions: list[int]
-) -> tuple[list[_Match], list[_Match]]:
-    """Those that can be compared with the run and those that cannot, each with the most cases first."""
-    of_case = defaultdict(list)
-    for position in positions:
-        of_case[run.results[position].case.id].append(position)
-    found: defaultdict[tuple[int, str | None], dict[int, int]] = defaultdict(dict)
-    for stream_id, case_id, unit, timer, series_id in fetch_binary(session, _SERIES, list(streams), list(of_case)):
-        for position in of_case[case_id]:
-            result = run.results[position]
-            alike = (unit, timer) == (result.canonical_unit, result.timer or run.timer)
-            alike &= _place(streams[stream_id]) == _place(row.stream)
-            if series_id != own.series_ids[position]:
-                found[stream_id, None if alike else timer][position] = series_id
-    matches = [_Match(streams[stream_id], timer, series) for (stream_id, timer), series in found.items()]
-    matches.sort(
-        key=lambda match: (-len(match.series), match.stream.device_model != run.device.model, -match.stream.id)
-    )
-    return [match for match in matches if match.timer is None], [match for match in matches if match.timer]
-
-
-def _place(stream: Stream) -> tuple[str, ...]:
-    return stream.device_kind, stream.device_model, stream.timer, stream.environment
-
-
-def _points(session: Session, match: _Match, lineage: Lineage, run: Run) -> Points:
-    series_ids, now = np.array(list(match.series.values()), ID), [run.results[at] for at in match.series]
-    return load_points(session, lineage.runs[::-1], series_ids, now)
-
-
-def _widened(points: Points, match: _Match, run: Run) -> Points:
-    wide = absent_points((len(points), len(run.results)))
-    wide[:, list(match.series)] = points
-    return wide
-
-
-def _sources(session: Session, row: RunRow, run: Run, own: Lineage | None, matches: list[_Match]) -> Iterator[_Source]:
+def _sources(session: Session, row: RunRow, run: Run, own: Lineage | None, matches: list[Match]) -> Iterator[_Source]:
     asked = np.zeros(len(run.results), int)
     for match in matches:
         columns = list(match.series)
-        if asked[columns].min() < _MOST_STREAMS and (
+        if asked[columns].min() < MOST_STREAMS and (
             found := corrected(find_lineage(session, row, match.stream.id), own)
         ):
             asked[columns] += 1
-            yield _Source(match, found, _points(session, match, found, run))
+            yield _Source(match, found, match_points(session, match, found, run))
 
 
 def _times(lineage: Lineage) -> Floats:
@@ -182,38 +134,46 @@ def _followed(
 ) -> Baseline | None:
     """The baseline with other suites' runs put before its own. Each counts for a case until the next took it over."""
     taken_over, newest = np.full(len(run.results), np.inf), _newest(sources, run)
-    # Until the suite has had a whole run under its new name, its old one says what it should contain.
-    began = np.inf
     if lineage and baseline:
         taken_over = _first_times(lineage, baseline.history.points)
-        began = -np.inf if any(contains(each, run) for each in lineage.runs) else _times(lineage)[0]
-    depth = max(_MOST_STREAMS * HISTORY_RUNS // len(sources), _FEWEST_RUNS)
+    depth = max(MOST_STREAMS * HISTORY_RUNS // len(sources), _FEWEST_RUNS)
 
     for source, led in sorted(((one, _led_by(one, newest)) for one in sources), key=lambda pair: -pair[1].sum()):
-        runs, points = source.lineage.runs[::-1], _widened(source.points, source.match, run)
+        runs, points = source.lineage.runs[::-1], widened(source.points, source.match, run)
         series_ids = np.array([source.match.series.get(column, -1) for column in range(len(run.results))], ID)
         new = led & np.isinf(taken_over) & ~dropped_cases(session, runs, points, series_ids, run)
         findings = last_findings(session, runs, points, run, new)
-        times = _times(source.lineage)
-        points[(times[:, None] >= taken_over) | (np.isinf(taken_over) & ~led)] = absent_points(1)
+        points[(_times(source.lineage)[:, None] >= taken_over) | (np.isinf(taken_over) & ~led)] = absent_points(1)
         seen = points["status"] != ABSENT
         if not len(rows := np.flatnonzero((seen & (np.cumsum(seen[::-1], axis=0)[::-1] <= depth)).any(axis=1))):
             continue
         np.minimum(taken_over, _first_times(source.lineage, points), out=taken_over)
-        shared = int((led & seen.any(axis=0)).sum())
-        precedes = bool(shared and times[-1] < began)
-        ran_beside = bool(lineage and new.any() and times[-1] >= _times(lineage)[-1])
-        had = series_ids[source.columns]
-        absent = absent_cases(session, source.lineage, run, had, None) if precedes or ran_beside else []
-        renamed = precedes and is_renamed(shared, shared + len(absent), len(run.results))
-        merged = ran_beside and is_merged(int(new.sum()), len(absent))
+        absent, renamed = _bequest(session, run, source, lineage, int((led & seen.any(axis=0)).sum()), int(new.sum()))
         earlier = [earlier_run(session, runs[row], series_ids) for row in rows]
         suite = source.match.stream.suite if renamed else None
         history = History(earlier, points[rows], np.zeros(len(run.results), np.intp))
         reference = reference_to(source.lineage).model_copy(update={"suite": suite})
-        older = Baseline(reference, history, findings, absent if renamed or merged else [])
+        older = Baseline(reference, history, findings, absent)
         baseline = _preceded(baseline, older) if baseline else older
     return baseline
+
+
+def _bequest(
+    session: Session, run: Run, source: _Source, own: Lineage | None, shared: int, new: int
+) -> tuple[list[Case], bool]:
+    """The cases that a run lacks of a suite that has gone into its own whole, and whether that was its former name.
+
+    The suite was the last to measure `shared` of the run's cases, and `new` of those have no history in the run's own.
+    """
+    last = source.lineage.runs[0].ordered_at
+    # Until the suite has had a whole run under its new name, its old one says what it should contain.
+    precedes = not own or (last < own.runs[-1].ordered_at and not any(contains(each, run) for each in own.runs))
+    ran_beside = own and last >= own.runs[0].ordered_at
+    if not (precedes and shared) and not (ran_beside and new):
+        return [], False
+    absent = absent_cases(session, source.lineage, run, np.array(list(source.match.series.values()), ID), None)
+    is_whole = is_renamed(shared, shared + len(absent), len(run.results)) if precedes else is_merged(new, len(absent))
+    return absent if is_whole else [], is_whole and precedes
 
 
 def _led_by(source: _Source, newest: Floats) -> Mask:
@@ -230,36 +190,3 @@ def _preceded(baseline: Baseline, older: Baseline) -> Baseline:
     reference = baseline.ref.model_copy(update={"runs": len(history.runs)})
     absent = list({case.id: case for case in (*baseline.absent, *older.absent)}.values())
     return Baseline(reference, history, [*baseline.findings, *older.findings], absent)
-
-
-def _with_elsewhere(
-    session: Session, row: RunRow, run: Run, matches: list[_Match], own: Lineage | None, baseline: Baseline | None
-) -> Baseline | None:
-    """The baseline, told of the cases that have history only where it cannot be compared."""
-    known = np.flatnonzero((baseline.history.points["status"] != ABSENT).any(axis=0)).tolist() if baseline else []
-    placed, tried = {run.results[position].case.id for position in known}, 0
-    for match in matches:
-        series = {at: key for at, key in match.series.items() if run.results[at].case.id not in placed}
-        if (
-            not series
-            or (tried := tried + 1) > _MOST_STREAMS
-            or not (lineage := corrected(find_lineage(session, row, match.stream.id), own))
-        ):
-            continue
-        wanted = replace(match, series=series)
-        points = _widened(_points(session, wanted, lineage, run), wanted, run)
-        known_there = has_status(points, *JUDGED).any(axis=0)
-        if _place(match.stream) == _place(row.stream):  # a case that is timed for the first time may need another timer
-            known_there &= has_status(points, "ok").any(axis=0) | np.array([one.status != "ok" for one in run.results])
-        if not (results := [run.results[at] for at in np.flatnonzero(known_there)]):
-            continue
-        cases, stream = {result.case.id for result in results}, match.stream
-        placed |= cases
-        place = stream.device_kind, stream.device_model, stream.environment
-        other = Elsewhere(cases, *place, match.timer or stream.timer, results[0].timer or run.timer)
-        baseline = baseline or Baseline(
-            reference_to(lineage), History([], points[:0], np.zeros(len(run.results), np.intp))
-        )
-        findings = [*baseline.findings, *last_findings(session, lineage.runs[::-1], points, run)]
-        baseline = replace(baseline, findings=findings, elsewhere=[*baseline.elsewhere, other])
-    return baseline
