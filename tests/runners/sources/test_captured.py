@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from stridewatch.callfiles import read_calls
 from stridewatch.errors import InputError
 from stridewatch.schema.calls import MAX_FILE_BYTES, CapturedCall, Tensor
+from stridewatch_runners.cases import sweep
 from stridewatch_runners.cases.plan import plan
 from stridewatch_runners.measure.session import Session
 from stridewatch_runners.sources import captured
@@ -101,6 +102,14 @@ def test_calls_are_timed_under_the_programs_settings(settings, tmp_path, monkeyp
     list(suite.measure(session, group))
     assert (seen, now()) == ({("cudnn_benchmark" in settings, "tf32" in settings)}, (False, False))
     assert ('fp32_precision = "tf32"' in suite.code(0)[0]) == ("tf32" in settings)
+
+
+def test_a_long_list_is_planned_as_a_whole(tmp_path, monkeypatch):
+    tried = []
+    monkeypatch.setattr(sweep, "resolve", lambda *given, real=sweep.resolve: tried.append(given) or real(*given))
+    step = call("_foreach_neg_", self=[tensor(2, 3, strides=[1, 2])] * 40)
+    groups = plan(offered(Session(captured.load(str(written(tmp_path, step)), CPU).operators, CPU)))
+    assert ([group.arrangement.label for group in groups], len(tried)) == (["contiguous", "all=given"], 2)
 
 
 def indices(*shape):
