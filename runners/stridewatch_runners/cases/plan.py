@@ -1,7 +1,7 @@
 """Sweeps a source's calls into cases, and selects or shards them."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 
 from pydantic import ValidationError
 
@@ -12,11 +12,14 @@ from stridewatch.patterns import parse_pattern, selects
 from stridewatch.schema.case import Case
 from stridewatch.schema.run import MAX_RESULTS
 from stridewatch_runners.cases.case import Call, Group, Outcome, misdeclared
-from stridewatch_runners.cases.sweep import Wanted, covers, resolve, spelled_out, sweep
+from stridewatch_runners.cases.sweep import Arrangement, Wanted, covers, resolve, spelled_out, sweep
 
 
 def plan(
-    offered: Iterable[tuple[Operator, Iterable[Group]]], filters: Sequence[str] = (), layouts: Sequence[str] = ()
+    offered: Iterable[tuple[Operator, Iterable[Group]]],
+    filters: Sequence[str] = (),
+    layouts: Sequence[str] = (),
+    keeps: Callable[[Arrangement], bool] | None = None,
 ) -> list[Group]:
     """The cases to run, from each operator's contiguous ones. Those that are settled come last."""
     points: list[Group] = []
@@ -26,7 +29,7 @@ def plan(
         own: list[Group] = []
         try:
             own.extend(contiguous)
-            groups = [group for plain in own for group in _swept(plain, [*operator.layouts, *layouts])]
+            groups = [group for plain in own for group in _swept(plain, [*operator.layouts, *layouts], keeps)]
             if operands := ", ".join(dict.fromkeys(name for plain in own for name in plain.call.operands)):
                 _require_fitting(operator.layouts, own, f"; the operands are {operands}")
             claimed = ChainMap({}, owners)
@@ -63,11 +66,11 @@ def _misdeclared(operator: Operator, position: int, error: InputError | Validati
     return Group(call=Call(operator=-1 - position, point=0, op=operator.name), impls=impls, settled=outcome)
 
 
-def _swept(plain: Group, wanted: Sequence[Wanted]) -> list[Group]:
+def _swept(plain: Group, wanted: Sequence[Wanted], keeps: Callable[[Arrangement], bool] | None) -> list[Group]:
     if plain.settled:
         return [plain]
     call = plain.call
-    arrangements = sweep(wanted, call.operands, call.gradients, call.mutable)
+    arrangements = sweep(wanted, call.operands, call.gradients, call.mutable, keeps)
     return [plain.model_copy(update={"arrangement": arrangement}) for arrangement in arrangements]
 
 

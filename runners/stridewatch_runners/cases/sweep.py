@@ -1,7 +1,7 @@
 """Which layouts of which operands a suite visits: each operand by itself, then all together."""
 
 import itertools
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from stridewatch.cases import CONTIGUOUS, layout_label
@@ -25,12 +25,16 @@ class Arrangement:
 
 
 def sweep(
-    wanted: Iterable[Wanted], specs: Mapping[str, Spec], gradients: Sequence[str] = (), written: Collection[str] = ()
+    wanted: Iterable[Wanted],
+    specs: Mapping[str, Spec],
+    gradients: Sequence[str] = (),
+    written: Collection[str] = (),
+    keeps: Callable[[Arrangement], bool] | None = None,
 ) -> list[Arrangement]:
     """The distinct arrangements that apply to these operands, of which `gradients` are a backward pass's."""
     found: list[Arrangement] = []
     seen: set[object] = set()
-    for arrangement in _candidates(wanted, specs, gradients, written):
+    for arrangement in filter(keeps, _candidates(wanted, specs, gradients, written)):
         if (geometries := resolve(arrangement.layouts, specs)) is not None:
             rough, exact = _signature(geometries, specs), (*geometries.values(), "exact")
             # The stride of a dim with one element counts only where the user gave it.
@@ -93,6 +97,7 @@ def _candidates(
             names.append(str(entry))
     if names or not chosen:
         yield Arrangement(CONTIGUOUS, {})
+    names = [name for name in names if name != CONTIGUOUS]
     inputs = [operand for operand in specs if operand not in gradients]
     if gradients:
         # Autograd may hand any kernel an expanded gradient, even one that writes to it.
@@ -135,8 +140,10 @@ def _fits(layout: str, operand: str, specs: Mapping[str, Spec], written: bool) -
 
 
 def _geometry(layout: str, operand: str, specs: Mapping[str, Spec]) -> Geometry | None:
-    others = {name: spec for name, spec in specs.items() if name != operand}
-    return find_layout(layout).layout(Request(specs[operand], layout.partition(":")[2], others))
+    argument = layout.partition(":")[2]
+    return find_layout(layout).layout(
+        Request(specs[operand], argument, None if argument == operand else specs.get(argument))
+    )
 
 
 def _signature(geometries: Mapping[str, Geometry], specs: Mapping[str, Spec]) -> object:

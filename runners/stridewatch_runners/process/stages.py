@@ -92,7 +92,8 @@ class Stages:
             for done, group in enumerate(layouts, 1):
                 supervisor.run(supervisor.rest(group), self.deadline)
                 if not worker.alive:
-                    return orphans.extend([rest] for rest in layouts[done:])
+                    orphans.extend([rest] for rest in layouts[done:])
+                    return
 
         self.observer.stage("Checking", _cases(groups))
         pool.each([list(layouts) for _, layouts in itertools.groupby(groups, lambda group: group.call)], check)

@@ -14,6 +14,7 @@ from stridewatch.schema.run import Result
 from stridewatch_runners.cases.case import Broken, Call, Group, Outcome
 from stridewatch_runners.cases.layouts.registry import LAYOUTS
 from stridewatch_runners.cases.plan import plan
+from stridewatch_runners.cases.sweep import Arrangement
 from stridewatch_runners.measure.measuring import measure
 from stridewatch_runners.measure.operands.problem import Arguments
 from stridewatch_runners.measure.session import Session
@@ -60,7 +61,7 @@ class Sweep:
         try:
             # Once the caller has run Triton's interpreter, Triton's compiler no longer works in this process.
             session = Session([self._operator()], self.snapshot.device, arch=0)
-            groups = [group for group in plan(offered(session)) if not (self._many and _varies_a_late_item(group))]
+            groups = plan(offered(session), keeps=_spares_late_items if self._many else None)
         except InputError as error:
             yield self._unswept(self.whole, str(error))
             return
@@ -159,9 +160,10 @@ class Sweep:
         )
 
 
-def _varies_a_late_item(group: Group) -> bool:
-    positions = [name.partition(".")[2] for name in group.arrangement.layouts]
-    return len(positions) == 1 and positions[0].isdecimal() and int(positions[0]) >= _FIRST_OF_A_LIST
+def _spares_late_items(arrangement: Arrangement) -> bool:
+    operand, _, _ = arrangement.label.partition("=")
+    position = operand.partition(".")[2]
+    return not position.isdecimal() or int(position) < _FIRST_OF_A_LIST
 
 
 def device_works(device: torch.device) -> bool:

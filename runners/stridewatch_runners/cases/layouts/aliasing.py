@@ -10,7 +10,7 @@ _SHIFT = 64
 
 def aliased(request: Request) -> Geometry | None:
     """One tensor as two arguments."""
-    spec, other = request.spec, request.others.get(request.argument)
+    spec, other = request.spec, request.other
     if other is None or (other.shape, other.dtype) != (spec.shape, spec.dtype):
         return None
     return Geometry(dense(spec.shape), within=request.argument, own_storage=False)
@@ -18,7 +18,7 @@ def aliased(request: Request) -> Geometry | None:
 
 def overlapping(request: Request) -> Geometry | None:
     """Two views of one storage, a little apart."""
-    spec, other = request.spec, request.others.get(request.argument)
+    spec, other = request.spec, request.other
     if other is None or other.dtype != spec.dtype or other.numel < 2:
         return None
     return Geometry(dense(spec.shape), min(_SHIFT, other.numel // 2), within=request.argument, own_storage=False)

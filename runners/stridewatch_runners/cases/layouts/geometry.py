@@ -1,8 +1,8 @@
 """The arithmetic of strides. Strides and offsets count elements."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 from stridewatch.errors import InputError
@@ -67,11 +67,11 @@ class Geometry:
 
 @dataclass(frozen=True)
 class Request:
-    """A layout asked of one tensor. `argument` is what follows the colon in `padded:8`."""
+    """A layout asked of one tensor. `argument` is what follows the colon in `padded:8`, and may name an `other`."""
 
     spec: Spec
     argument: str = ""
-    others: Mapping[str, Spec] = field(default_factory=dict)
+    other: Spec | None = None
 
     def numbers(self) -> list[int]:
         parts = self.argument.split("-") if self.argument else []

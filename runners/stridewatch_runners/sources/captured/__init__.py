@@ -13,7 +13,6 @@ from stridewatch.operators import Operator
 from stridewatch.schema.calls import Setting
 from stridewatch.schema.run import Result
 from stridewatch_runners.cases.case import Group
-from stridewatch_runners.cases.sweep import Wanted
 from stridewatch_runners.measure.checking.expected import tensor_cores
 from stridewatch_runners.measure.session import Session
 from stridewatch_runners.measure.timing_only import time_only
@@ -45,8 +44,7 @@ def _time_under(settings: Collection[Setting], session: Session, group: Group) -
 
 
 def _operator(replay: Replay) -> Operator:
-    # Spelled out, since a bare name is tried on each operand in turn, and an optimiser's step has thousands.
-    layouts: list[Wanted] = [{}] if (own := own_layout(replay.call)) == CONTIGUOUS else [{}, own]
+    layouts = [CONTIGUOUS, own_layout(replay.call)]
     return Operator(
         replay.call.op,
         inputs=lambda **_: replay.arguments(),
