@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import TypeVar
@@ -21,9 +21,15 @@ class Pool(AbstractContextManager["Pool"]):
         self.helpers = [Worker(main.start, main.device, main.on_output) for _ in range(helpers)]
 
     def each(
-        self, items: Iterable[T], do: Callable[[Worker, T], object], meanwhile: Callable[[], object] | None = None
+        self,
+        items: Iterable[T],
+        do: Callable[[Worker, T], Sequence[T] | None],
+        meanwhile: Callable[[], object] | None = None,
     ) -> None:
-        """Deal the items out. The main worker takes its share, unless it has something to do `meanwhile`."""
+        """Deal the items out, and next any that `do` returns.
+
+        The main worker takes its share, unless it has something to do `meanwhile`.
+        """
         queue, lock = deque(items), threading.Lock()
 
         def work(worker: Worker) -> None:
@@ -33,7 +39,7 @@ class Pool(AbstractContextManager["Pool"]):
                         return
                     item = queue.popleft()
                 try:
-                    do(worker, item)
+                    queue.extendleft(reversed(do(worker, item) or ()))
                 except InputError:
                     if worker is self.main:
                         raise

@@ -85,19 +85,17 @@ class Stages:
 
         If it dies, the rest may each cost a worker too, so they are dealt out singly.
         """
-        orphans: list[list[Group]] = []
 
-        def check(worker: Worker, layouts: list[Group]) -> None:
+        def check(worker: Worker, layouts: list[Group]) -> list[list[Group]]:
             supervisor = self.supervisor.beside(worker)
             for done, group in enumerate(layouts, 1):
                 supervisor.run(supervisor.rest(group), self.deadline)
                 if not worker.alive:
-                    orphans.extend([rest] for rest in layouts[done:])
-                    return
+                    return [[rest] for rest in layouts[done:]]
+            return []
 
         self.observer.stage("Checking", _cases(groups))
         pool.each([list(layouts) for _, layouts in itertools.groupby(groups, lambda group: group.call)], check)
-        pool.each(orphans, check)
 
     def _unshrunk(self) -> list[Failure]:
         found = failures(self.supervisor.results.values()) if self.shrinks else []
