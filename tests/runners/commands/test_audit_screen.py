@@ -52,8 +52,9 @@ def test_many_wrong_operators_hide_neither_other_kinds_nor_the_slowest(recorded)
     shown = {op: (kind, detail) for op, kind, detail in (line.split(None, 2) for line in lines[: lines.index("") - 1])}
     assert len(lines) <= 40
     assert list(dict.fromkeys(kind for kind, _ in shown.values())) == ["wrong", "crashes", "raises", "slow", "fragile"]
-    assert (shown["mean"][0], shown["amax"][0], shown["any"][0]) == ("slow", "slow", "raises")
-    assert shown["any"][1].startswith("and slow (209x torch along dim 0); even contiguous; as any.dim: ")
+    assert (shown["mean"][0], shown["amax"][0], shown["sort"][0]) == ("slow", "slow", "raises")
+    assert shown["sort"][1].startswith("and slow (10.1x torch along dim 1); even contiguous: IndexError")
+    assert shown["mm"][1].startswith("even contiguous; as mm.out: ")
 
 
 def test_an_operator_that_any_contiguous_case_shows_wrong_is_not_wrong_only_under_a_layout(recorded):
