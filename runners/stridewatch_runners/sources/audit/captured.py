@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from stridewatch.callfiles import own_layout
+from stridewatch.callfiles import own_layout, read_calls
 from stridewatch.cases import CONTIGUOUS
 from stridewatch.errors import InputError
 from stridewatch.operators import Operator
@@ -14,7 +14,7 @@ from stridewatch.schema.run import Result
 from stridewatch_runners.cases.case import Call, Group, Outcome
 from stridewatch_runners.measure.session import Session
 from stridewatch_runners.sources.audit.library import LAST_WRITE_WINS, Library
-from stridewatch_runners.sources.captured.replay import Replay, read_replays
+from stridewatch_runners.sources.captured.replay import Replay, replays_of
 from stridewatch_runners.sources.suite import Suite
 
 _SWEPT = ("transposed", "channels_last", "padded", "stepped", "offset")
@@ -28,7 +28,7 @@ def captured_suite(library: Library, path: Path, dtypes: Sequence[str], timed: b
     """Each call on its own strides and on contiguous ones, and the dearest of each kind in other layouts too."""
     own: list[Operator] = []
     swept: dict[object, Operator] = {}
-    for replay in read_replays(path, library.device, signed=True):
+    for replay in replays_of(read_calls(path), path, library.device, signed=True):
         call, params = replay.call, {"overload": replay.call.overload} | replay.params
         name = f"{call.op}.{call.overload}".removesuffix(".default")
         if name not in library.names or (dtypes and params.get("dtype") not in dtypes):

@@ -16,7 +16,7 @@ from stridewatch_runners.cases.case import Group
 from stridewatch_runners.measure.checking.expected import tensor_cores
 from stridewatch_runners.measure.session import Session
 from stridewatch_runners.measure.timing_only import time_only
-from stridewatch_runners.sources.captured.replay import Replay, read_replays
+from stridewatch_runners.sources.captured.replay import Replay, replays_of
 from stridewatch_runners.sources.suite import Suite
 
 _TURNS_ON = {
@@ -26,7 +26,8 @@ _TURNS_ON = {
 
 
 def load(name: str, device: torch.device) -> Suite:
-    replays, settings = read_replays(Path(name), device), read_calls(Path(name)).settings
+    capture = read_calls(path := Path(name))
+    replays, settings = replays_of(capture, path, device), capture.settings
     turning_on = "".join(_TURNS_ON[setting] for setting in settings)
     return Suite(
         [_operator(replay) for replay in replays],

@@ -9,9 +9,8 @@ import psutil
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from stridewatch.callfiles import read_calls
 from stridewatch.errors import InputError, about
-from stridewatch.schema.calls import MAX_CALL_BYTES, CapturedCall, Constant, Spelled, Tensor
+from stridewatch.schema.calls import MAX_CALL_BYTES, Capture, CapturedCall, Constant, Spelled, Tensor
 from stridewatch_runners.capture.inside.aten import Overload, Role, overloads, role_of
 from stridewatch_runners.cases.layouts.geometry import Skipped
 from stridewatch_runners.sources.bundle import bundle
@@ -102,9 +101,9 @@ class Replay:
         return 0
 
 
-def read_replays(path: Path, device: torch.device, signed: bool = False) -> list[Replay]:
+def replays_of(capture: Capture, path: Path, device: torch.device, signed: bool = False) -> list[Replay]:
     replays = []
-    for position, call in enumerate(read_calls(path).calls):
+    for position, call in enumerate(capture.calls):
         with about(f"{path}: calls[{position}]"):
             replays.append(Replay(call, device, signed))
     return replays
