@@ -1,16 +1,13 @@
 """Calls files: read as a stranger's, and written a call to a line."""
 
 import gzip
-import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from stridewatch.cases import CONTIGUOUS, OWN_STRIDES
-from stridewatch.errors import InputError, about, describe_invalid
-from stridewatch.inputs import limited_object, read_limited
-from stridewatch.runfiles import write_whole
+from stridewatch.errors import InputError, about
+from stridewatch.inputs import read_limited
+from stridewatch.runfiles import parse_as, write_whole
 from stridewatch.schema.calls import MAX_FILE_BYTES, Capture, CapturedCall
 from stridewatch.schema.run import Result, Usage
 
@@ -20,12 +17,7 @@ def read_calls(path: Path) -> Capture:
         data = read_limited(path)
         if len(data) > MAX_FILE_BYTES:
             raise InputError(f"it is too large: the limit for a calls file is {MAX_FILE_BYTES >> 20} MiB")
-        try:
-            return Capture.model_validate(json.loads(data, object_pairs_hook=limited_object))
-        except ValidationError as error:
-            raise InputError(f"not a calls file as `stridewatch capture` writes: {describe_invalid(error)}") from None
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"not a calls file as `stridewatch capture` writes: it is no JSON: {error}") from None
+        return parse_as(Capture, data, "a calls file as `stridewatch capture` writes")
 
 
 def write_calls(capture: Capture, path: Path) -> None:

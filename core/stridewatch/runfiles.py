@@ -6,24 +6,31 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from stridewatch.errors import InputError, about, describe_invalid
 from stridewatch.inputs import limited_object, read_limited
 from stridewatch.schema.run import Run
 
+ModelT = TypeVar("ModelT", bound=BaseModel)
+
 
 def read_run(path: Path) -> Run:
     with about(path):
-        try:
-            # Pydantic's own parser aborts the process where memory runs out.
-            return Run.model_validate(json.loads(read_limited(path), object_pairs_hook=limited_object))
-        except ValidationError as error:
-            raise InputError(f"not a valid run: {describe_invalid(error)}") from None
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"not a valid run: it cannot be read as JSON: {error}") from None
+        return parse_as(Run, read_limited(path), "a valid run")
+
+
+def parse_as(model: type[ModelT], data: bytes, what: str) -> ModelT:
+    """A file's JSON as a model. The error says that it is not `what`, and why."""
+    try:
+        # Pydantic's own parser aborts the process where memory runs out.
+        return model.model_validate(json.loads(data, object_pairs_hook=limited_object))
+    except ValidationError as error:
+        raise InputError(f"not {what}: {describe_invalid(error)}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"not {what}: it cannot be read as JSON: {error}") from None
 
 
 def dump_run(run: Run) -> bytes:
