@@ -10,10 +10,7 @@ from stridewatch.analysis.measurements.points import ABSENT, JUDGED, has_status
 from stridewatch.schema.run import Run
 from stridewatch_service.runs.models import RunRow
 from stridewatch_service.verdicts.baselines import Lineage, corrected, find_lineage
-from stridewatch_service.verdicts.history import (
-    last_findings,
-    reference_to,
-)
+from stridewatch_service.verdicts.history import last_findings, reference_to
 from stridewatch_service.verdicts.matches import MOST_STREAMS, Match, match_points, place_of, widened
 
 
@@ -25,18 +22,17 @@ def with_elsewhere(
     placed, tried = {run.results[position].case.id for position in known}, 0
     for match in matches:
         series = {at: key for at, key in match.series.items() if run.results[at].case.id not in placed}
-        if (
-            not series
-            or (tried := tried + 1) > MOST_STREAMS
-            or not (lineage := corrected(find_lineage(session, row, match.stream.id), own))
-        ):
+        if not series:
+            continue
+        if (tried := tried + 1) > MOST_STREAMS:
+            break
+        if not (lineage := corrected(find_lineage(session, row, match.stream.id), own)):
             continue
         wanted = replace(match, series=series)
         points = widened(match_points(session, wanted, lineage, run), wanted, run)
         known_there = has_status(points, *JUDGED).any(axis=0)
-        if place_of(match.stream) == place_of(
-            row.stream
-        ):  # a case that is timed for the first time may need another timer
+        if place_of(match.stream) == place_of(row.stream):
+            # A case that is timed for the first time may need another timer.
             known_there &= has_status(points, "ok").any(axis=0) | np.array([one.status != "ok" for one in run.results])
         if not (results := [run.results[at] for at in np.flatnonzero(known_there)]):
             continue

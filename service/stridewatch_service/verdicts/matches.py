@@ -12,9 +12,7 @@ from stridewatch_service.database.bulk import fetch_binary
 from stridewatch_service.runs.models import RunRow, Stream
 from stridewatch_service.series.arrays import ID, RunPoints
 from stridewatch_service.verdicts.baselines import Lineage
-from stridewatch_service.verdicts.history import (
-    load_points,
-)
+from stridewatch_service.verdicts.history import load_points
 
 MOST_STREAMS = 4  # of each sort, for one case
 _SERIES = "SELECT stream_id, case_id, unit, timer, id FROM series WHERE stream_id = ANY(%s) AND case_id = ANY(%s)"
