@@ -64,13 +64,18 @@ def test_a_database_from_a_later_release_is_refused_untouched(engine):
         assert connection.scalar(text("SELECT version_num FROM alembic_version")) == "later"
 
 
+def start_at_0003(connection):
+    """With one project and one stream."""
+    upgrade(connection, "0003")
+    connection.execute(text("INSERT INTO projects VALUES (1, 'p', 'main', false, NULL, now())"))
+    connection.execute(text("INSERT INTO streams VALUES (1, 1, '', NULL, 'cuda', 'H100', 'events', 'default')"))
+
+
 def test_stored_runs_are_put_in_order_and_decisions_are_told_from_what_runs_did(engine):
     with engine.begin() as connection:
-        upgrade(connection, "0003")
+        start_at_0003(connection)
         connection.execute(
             text("""
-            INSERT INTO projects VALUES (1, 'p', 'main', false, NULL, now());
-            INSERT INTO streams VALUES (1, 1, '', NULL, 'cuda', 'H100', 'events', 'default');
             INSERT INTO parentage (project_id, child, parent)
             VALUES (1, 'b', 'a'), (1, 'no run', 'b'), (1, 'c', 'no run');
             INSERT INTO runs (
@@ -99,11 +104,9 @@ def test_stored_runs_are_put_in_order_and_decisions_are_told_from_what_runs_did(
 
 def test_stored_rosters_take_their_series_directions(engine):
     with engine.begin() as connection:
-        upgrade(connection, "0003")
+        start_at_0003(connection)
         connection.execute(
             text("""
-            INSERT INTO projects VALUES (1, 'p', 'main', false, NULL, now());
-            INSERT INTO streams VALUES (1, 1, '', NULL, 'cuda', 'H100', 'events', 'default');
             INSERT INTO series (id, stream_id, digest, case_id, op, impl, params, unit, better, timer)
             SELECT id, 1, int4send(id), '', '', '', '{}', '', better, ''
             FROM (VALUES (1, 'lower'), (200, 'neither'), (70000, 'higher')) AS one(id, better);
